@@ -1,0 +1,1 @@
+"""edge-ne learns that B follows A after about τ."""

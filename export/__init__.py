@@ -1,0 +1,1 @@
+"""ONNX graphs, quantisation, the model file, and running them on ONNX Runtime."""

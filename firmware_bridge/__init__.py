@@ -1,0 +1,1 @@
+"""All that faces devices: MQTT, message and file formats, and model transfer."""

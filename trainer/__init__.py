@@ -1,0 +1,1 @@
+"""Learning, free of sockets, files and clocks."""

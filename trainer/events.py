@@ -1,0 +1,26 @@
+"""What every source is turned into."""
+
+from typing import NamedTuple
+
+MAX_TEXT_LENGTH = 256
+"""The most characters in an event's name, key or id."""
+
+
+class Event(NamedTuple):
+    """One thing that happened.
+
+    Attributes:
+        name: Its type, such as `oven/door/closed`.
+        time: Its own time in epoch seconds, or None when only its arrival tells when it happened.
+        key: The job, case or device that it belongs to. Events pair only within a key.
+        id: The sender's label, by which a repeat is recognised.
+        source: The device that reported it. Nothing is expected of a source that is offline.
+        historical: The sender marked it as old data, which teaches but raises no expectation.
+    """
+
+    name: str
+    time: float | None = None
+    key: str | None = None
+    id: str | None = None
+    source: str | None = None
+    historical: bool = False
