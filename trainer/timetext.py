@@ -19,7 +19,9 @@ def parse_duration(text: str) -> float:
     """
     match = _DURATION.fullmatch(text.lower())
     if not match or match[2] not in _UNITS:
-        raise EdgeNeError(f"{text!r} is not a duration: write a number and a unit, as in 500ms, 30s, 4h or 90d")
+        raise EdgeNeError(
+            f"{text!r} is not a duration: write a number and a unit, as in 500ms, 30s, 4h or 90d"
+        )
     return float(match[1]) * _UNITS[match[2]]
 
 
