@@ -1,0 +1,49 @@
+"""The options of every command that reads files. Each is a field of `FileOptions`."""
+
+from datetime import timezone, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import typer
+
+from firmware_bridge import file_options
+from trainer.errors import EdgeNeError
+
+_PANEL = "Reading files"
+
+
+def _file_option(flag: str, text: str, metavar: str | None = None) -> object:
+    return typer.Option(flag, help=text, metavar=metavar, show_default=False, rich_help_panel=_PANEL)
+
+
+Timezone = Annotated[
+    str | None,
+    typer.Option("--timezone", metavar="ZONE", help="The local zone, such as Europe/Oslo. UTC by default."),
+]
+Presets = Annotated[
+    list[str] | None,
+    typer.Option("--preset", metavar="NAME", help="Read a publisher's own messages, such as zigbee2mqtt."),
+]
+TimeColumn = Annotated[str | None, _file_option("--time-column", "The column that holds the time.", "NAME")]
+EventColumn = Annotated[
+    str | None, _file_option("--event-column", "The column that names the event.", "NAME")
+]
+KeyColumn = Annotated[
+    str | None, _file_option("--key-column", "The column of the job, case or device.", "NAME")
+]
+IdColumn = Annotated[str | None, _file_option("--id-column", "The column that identifies a repeat.", "NAME")]
+DateOrder = Annotated[
+    file_options.DateOrder | None, _file_option("--date-order", "How to read a date such as 01/02/2024.")
+]
+TimeUnit = Annotated[file_options.TimeUnit | None, _file_option("--time-unit", "What a numeric time counts.")]
+Encoding = Annotated[str, _file_option("--encoding", "The text encoding, if it is not utf-8.", "NAME")]
+
+
+def parse_zone(name: str | None) -> tzinfo:
+    """The zone that `--timezone` names."""
+    if name is None:
+        return timezone.utc
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise EdgeNeError(f"{name!r} is not a time zone: use a name such as Europe/Oslo or UTC") from None

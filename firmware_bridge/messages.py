@@ -1,0 +1,116 @@
+"""A message, what is read from it, and the limits that every reader applies."""
+
+import math
+import re
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from trainer.events import MAX_TEXT_LENGTH, Event
+
+MAX_PAYLOAD_BYTES = 1 << 20
+MAX_NESTING = 32
+MAX_ARRAY_LENGTH = 10_000
+"""The most events, fields, metrics or detections in one message."""
+
+_T = TypeVar("_T")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_ANY_JSON = msgspec.json.Decoder()
+
+
+class Message(NamedTuple):
+    """One MQTT message, with its arrival in epoch seconds and any MQTT 5 user properties."""
+
+    topic: str
+    payload: bytes
+    arrival: float
+    retained: bool = False
+    properties: Mapping[str, str] | None = None
+
+
+class Reading(msgspec.Struct):
+    """What one message meant.
+
+    Attributes:
+        events: What happened.
+        availability: Sources, and whether each is online. A source covers the paths below it.
+        rejected: A cause for a bad message, or for each bad part of one. The good parts still count.
+        ignored: Why a good message made no event.
+    """
+
+    events: list[Event] = []
+    availability: list[tuple[str, bool]] = []
+    rejected: list[str] = []
+    ignored: str | None = None
+
+
+class BadInputError(ValueError):
+    """A message or a row that cannot be read. It is reported, and reading goes on."""
+
+
+def quote(value: object) -> str:
+    """Untrusted input, made short and safe for an error message."""
+    text = repr(value[:60] if isinstance(value, str | bytes) else value)
+    return text if len(text) <= 50 else text[:47] + "..."
+
+
+def checked_text(text: str, what: str) -> str:
+    """The text itself, if it is fit to be a name, key, id or source."""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadInputError(f"the {what} is longer than {MAX_TEXT_LENGTH} characters")
+    if not text.isprintable() and _UNPRINTABLE.search(text):
+        raise BadInputError(f"the {what} {quote(text)} holds a control character or bytes that are not text")
+    return text
+
+
+def label(value: object, what: str) -> str | None:
+    """A key or an id as text, or None for an empty one.
+
+    >>> label(17, "key"), label(17.0, "key"), label("17", "key"), label("", "key")
+    ('17', '17', '17', None)
+    """
+    if isinstance(value, str):
+        return checked_text(value, what) or None
+    if value is None:
+        return None
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return checked_text(str(int(value) if value % 1 == 0 else value), what)
+    raise BadInputError(f"the {what} must be text or a number, not {quote(value)}")
+
+
+def check_size(payload: bytes) -> None:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise BadInputError(f"the payload is larger than {MAX_PAYLOAD_BYTES:,} bytes")
+
+
+def check_count(count: int, what: str) -> None:
+    if count > MAX_ARRAY_LENGTH:
+        raise BadInputError(f"the message holds more than {MAX_ARRAY_LENGTH:,} {what}")
+
+
+def check_nesting(payload: bytes) -> None:
+    if payload.count(b"{") + payload.count(b"[") > MAX_NESTING:
+        brackets = _JSON_STRING.sub(b"", payload).translate(None, _NOT_BRACKETS)
+        if any(depth > MAX_NESTING for depth in accumulate(1 if b in b"[{" else -1 for b in brackets)):
+            raise BadInputError(f"the JSON is nested more than {MAX_NESTING} deep")
+
+
+def decode(payload: bytes, decoder: "msgspec.json.Decoder[_T]") -> _T:
+    """A JSON payload in the decoder's shape, within the limits."""
+    if len(payload) > 2 * MAX_NESTING:  # anything shorter is within them
+        check_size(payload)
+        check_nesting(payload)
+    try:
+        return decoder.decode(payload)
+    except msgspec.ValidationError as error:
+        raise BadInputError(f"unexpected JSON: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadInputError(f"the payload is not JSON: {error}") from None
+
+
+def decode_any(payload: bytes) -> Any:
+    return decode(payload, _ANY_JSON)
