@@ -1,0 +1,85 @@
+"""Exact counting of which bodies a head answers. Bodies and heads are ascending positions."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trainer.arrays import Ints, Mask
+
+
+def answered(bodies: Ints, heads: Ints, low: int, high: int) -> Mask:
+    """Whether any head lies from `low` to `high` after each body. One head may answer several."""
+    return heads.searchsorted(bodies + low) < heads.searchsorted(bodies + high, "right")
+
+
+def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
+    """Pair bodies and heads one to one, greedily in time order. Gives each body's head index, or -1.
+
+    >>> match(np.array([0, 1, 50]), np.array([10, 70]), 5, 15)
+    array([ 0, -1, -1])
+    """
+    first, beyond = heads.searchsorted(bodies + low), heads.searchsorted(bodies + high, "right")
+    matches = np.where(first < beyond, first, -1)
+    hopeful = np.flatnonzero(matches >= 0)
+    wanted = first[hopeful]
+    if (wanted[1:] == wanted[:-1]).any():
+        free, granted = 0, []
+        for head, limit in zip(wanted.tolist(), beyond[hopeful].tolist(), strict=True):
+            free = head if head > free else free
+            granted.append(free if free < limit else -1)
+            free += free < limit
+        matches[hopeful] = granted
+    return matches
+
+
+def nearest_lags(bodies: Ints, heads: Ints, low: int, high: int, lag: int) -> Ints:
+    """Each body's lag to the head nearest `lag` in the window, or -1. A head goes to the body it fits best.
+
+    Greedy matching counts best, but after one missing head it pairs each body with the next one's.
+    This does not, so lags are measured with it.
+    """
+    if not len(heads):
+        return np.full(len(bodies), -1)
+    after = heads.searchsorted(bodies + lag)
+    choices = np.stack([np.maximum(after - 1, 0), np.minimum(after, len(heads) - 1)])
+    lags = heads[choices] - bodies
+    misfit = np.where((lags >= low) & (lags <= high), np.abs(np.log(np.maximum(lags, 1) / lag)), np.inf)
+    best = misfit.argmin(axis=0), np.arange(len(bodies))
+    order = misfit[best].argsort(kind="stable")[: np.isfinite(misfit[best]).sum()]
+    winners = order[np.unique(choices[best][order], return_index=True)[1]]
+    result = np.full(len(bodies), -1)
+    result[winners] = lags[best][winners]
+    return result
+
+
+class Confidences(NamedTuple):
+    """The paper's three measures of a regularity."""
+
+    standard: float
+    head_coverage: float
+    general: float
+
+
+def confidences(support: int, bodies: int, heads: int) -> Confidences:
+    """
+    >>> confidences(support=3, bodies=4, heads=6)
+    Confidences(standard=0.75, head_coverage=0.5, general=0.6)
+    """
+    return Confidences(support / bodies, support / heads, 2 * support / (bodies + heads))
+
+
+def surprise(hits: int, trials: int, chance: float) -> float:
+    """-ln of the probability of at least this many hits, or a little less.
+
+    >>> round(math.exp(-surprise(10, 10, 0.5)) * 1024, 6)
+    1.0
+    """
+    if hits <= trials * chance:
+        return 0.0
+    misses = trials - hits
+    ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(misses + 1)
+    exactly = ways + hits * math.log(chance) + misses * math.log1p(-chance)
+    # The binomial terms beyond `hits` shrink at least as fast as a geometric series with this ratio.
+    ratio = misses * chance / ((hits + 1) * (1 - chance))
+    return max(0.0, math.log1p(-ratio) - exactly)
