@@ -1,0 +1,86 @@
+"""Writing an ONNX graph as arithmetic, in the dialect that Jetson's runtimes read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import helper, numpy_helper
+
+IR_VERSION = 8
+OPSET = 17
+
+Shape = list[int | str]
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor in a graph. Arithmetic on it adds nodes, and numbers become float32 constants."""
+
+    graph: "Graph"
+    name: str
+
+    def then(self, operator: str, *others: "Value | ArrayLike", **attributes: Any) -> "Value":
+        """The result of an operator whose first input is this."""
+        inputs = [each if isinstance(each, Value) else self.graph.constant(each) for each in (self, *others)]
+        name = f"{operator}{len(self.graph.nodes)}"
+        self.graph.nodes.append(
+            helper.make_node(operator, [each.name for each in inputs], [name], **attributes)
+        )
+        return Value(self.graph, name)
+
+    def __add__(self, other: "Value | ArrayLike") -> "Value":
+        return self.then("Add", other)
+
+    def __sub__(self, other: "Value | ArrayLike") -> "Value":
+        return self.then("Sub", other)
+
+    def __mul__(self, other: "Value | ArrayLike") -> "Value":
+        return self.then("Mul", other)
+
+    def __truediv__(self, other: "Value | ArrayLike") -> "Value":
+        return self.then("Div", other)
+
+    def __matmul__(self, other: "Value | ArrayLike") -> "Value":
+        return self.then("MatMul", other)
+
+    def __getitem__(self, rows: "Value") -> "Value":
+        return self.then("Gather", rows)
+
+    def reshape(self, *shape: int) -> "Value":
+        return self.then("Reshape", self.graph.constant(shape, np.int64))
+
+    def first(self, length: int, axis: int) -> "Value":
+        return self.then("Slice", *(self.graph.constant([each], np.int64) for each in (0, length, axis)))
+
+
+class Graph:
+    def __init__(self, name: str) -> None:
+        self._model = helper.make_model(
+            helper.make_graph([], name, [], []),
+            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            producer_name="edge-ne",
+        )
+        self.nodes = self._model.graph.node
+
+    def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Value:
+        self._model.graph.input.append(_declare(name, dtype, shape))
+        return Value(self, name)
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32, name: str | None = None) -> Value:
+        name = name or f"constant{len(self._model.graph.initializer)}"
+        self._model.graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return Value(self, name)
+
+    def output(self, name: str, value: Value, dtype: DTypeLike, shape: Shape) -> None:
+        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self._model.graph.output.append(_declare(name, dtype, shape))
+
+    def model(self) -> onnx.ModelProto:
+        return self._model
+
+
+def _declare(name: str, dtype: DTypeLike, shape: Shape) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

@@ -1,0 +1,96 @@
+"""The decoders of `trainer.scorer` as ONNX graphs.
+
+TensorRT has no complex type, so real and imaginary parts are kept apart. It has no float64 either,
+which is no loss: the graphs see lags and never epochs, and ωτ is under 100 wherever its weight is not nil.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from export.builder import Graph, Value
+from trainer.arrays import Floats
+from trainer.kernels import NIL_BEYOND, TINY, LagGrid, bands, query_grid, real_parts, scan_grids
+from trainer.settings import Settings
+
+
+class Rows(NamedTuple):
+    """Complex vectors, one in each row."""
+
+    real: Value
+    imag: Value
+
+    def power(self) -> Value:
+        return self.real * self.real + self.imag * self.imag
+
+    def cross(self, other: "Rows") -> "Rows":
+        """conj(self) · other."""
+        return Rows(
+            self.real * other.real + self.imag * other.imag, self.real * other.imag - self.imag * other.real
+        )
+
+
+class Kernel:
+    """A `LagGrid` under ω. The runtime works its matrices out on loading, so no file holds them."""
+
+    def __init__(self, omega: Value, grid: LagGrid) -> None:
+        column = omega.reshape(-1, 1)
+        self.lags = omega.graph.constant(grid.lags)
+        self.phases, self.blur = column * self.lags, column * grid.widths
+        bell = (self.blur * self.blur * -0.5).then("Exp")
+        self.tolerant = self.blur.then("Less", NIL_BEYOND).then("Where", bell, 0)
+
+    def halves(self, cross: Rows, weights: Value) -> tuple[Value, Value]:
+        """The parts of the score that are even and odd in the lag."""
+        cosines, sines = weights * self.phases.then("Cos"), weights * self.phases.then("Sin")
+        return cross.real @ cosines, cross.imag @ sines.then("Neg")
+
+    def norms(self, rows: Rows) -> Value:
+        return (rows.power() @ self.tolerant + TINY).then("Sqrt")
+
+    def best_lag(self, cross: Rows, norms: Value) -> tuple[Value, Value]:
+        """The tolerant decoder: each pair's best score, and its lag of either sign."""
+        even, odd = self.halves(cross, self.tolerant)
+        score, place = peak((even + odd.then("Abs")) / norms)
+        earlier = odd.then("GatherElements", place, axis=1).then("Less", 0)
+        lag = self.lags[place]
+        return score, earlier.then("Where", lag.then("Neg"), lag).reshape(-1)
+
+
+def peak(scores: Value) -> tuple[Value, Value]:
+    """The largest of each row, and a column of where it is."""
+    place = scores.then("ArgMax", axis=1)
+    return scores.then("GatherElements", place, axis=1).reshape(-1), place
+
+
+def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
+    """`Scorer.best_lags`."""
+    graph = Graph("pairs")
+    units = Rows(*(graph.input(name, np.float32, ["types", len(omega)]) for name in Rows._fields))
+    bodies, heads = (graph.input(name, np.int32, ["pairs"]) for name in ("body", "head"))
+    kernel = Kernel(graph.constant(omega), query_grid(settings))
+    cross = Rows(units.real[bodies], units.imag[bodies]).cross(Rows(units.real[heads], units.imag[heads]))
+    norms = kernel.norms(units)
+    for name, value in zip(
+        ("score", "lag"), kernel.best_lag(cross, norms[bodies] * norms[heads]), strict=True
+    ):
+        graph.output(name, value, np.float32, ["pairs"])
+    return graph.model()
+
+
+def scan_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
+    """`Scorer.hold`. Parts alternate, so the frequencies that a band uses are the first rows of `heads`."""
+    graph = Graph("scan")
+    size = 2 * len(omega)
+    bodies, turned = (graph.input(name, np.float32, ["bodies", 1, size]) for name in ("body", "body_times_i"))
+    heads = graph.input("heads", np.float32, [size, "heads"])
+    for name, grid in zip(("sharp", "broad"), scan_grids(settings), strict=True):
+        peaks = []
+        for band in bands(grid, omega):
+            used = real_parts(band).shape[1]
+            moved = bodies.first(used, axis=2) * band.real.repeat(2, axis=1)
+            moved += turned.first(used, axis=2) * band.imag.repeat(2, axis=1)
+            peaks.append((moved @ heads.first(used, axis=0)).then("ReduceMax", axes=[1], keepdims=0))
+        graph.output(name, peaks[0].then("Max", *peaks[1:]), np.float32, ["bodies", "heads"])
+    return graph.model()

@@ -1,0 +1,67 @@
+"""The two matrix products that decoding spends its time in, and their plain NumPy form.
+
+A scorer sees one tile at a time: `trainer.decoders` and `trainer.scan` cut the work up.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from trainer.arrays import Floats, Ints, Vectors
+from trainer.kernels import TINY, bands, query_grid, real_parts, scan_grids
+from trainer.settings import Settings
+
+Peaks = Callable[[Vectors], Floats]
+"""From whitened bodies to their best band-pass score over the lags, as [sharp or broad, body, head]."""
+
+
+class Scorer(Protocol):
+    """Scores vectors under one ω. Several threads may use it at once."""
+
+    provider: str
+    settings: Settings
+    omega: Floats
+
+    def best_lags(self, units: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
+        """The best tolerant score of each pair of rows of `units`, and its lag in seconds."""
+
+    def hold(self, heads: Vectors) -> Peaks:
+        """Keep whitened heads where the arithmetic is done, to scan any number of bodies against."""
+
+
+class NumpyScorer:
+    """The scorer that needs no runtime, and that the others are checked against."""
+
+    provider = "numpy"
+
+    def __init__(self, settings: Settings, omega: Floats) -> None:
+        self.settings, self.omega = settings, omega
+        grid = query_grid(settings)
+        weights = grid.tolerant(omega)
+        turns = grid.turns(omega, weights).T
+        self._lags, self._weights = grid.lags, weights.astype(np.float32)
+        self._even, self._odd = turns.real.copy(), turns.imag.copy()
+        self._bands = [bands(each, omega) for each in scan_grids(settings)]
+
+    def best_lags(self, units: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
+        norms = np.sqrt((units.real**2 + units.imag**2) @ self._weights + np.float32(TINY))
+        cross = units.conj()[bodies] * units[heads]
+        # The score is even + odd at τ and even − odd at −τ, so one product serves both signs.
+        even, odd = cross.real.copy() @ self._even, cross.imag.copy() @ self._odd
+        scores = (even + np.abs(odd)) / (norms[bodies] * norms[heads])
+        best = np.arange(len(scores)), scores.argmax(axis=1)
+        return scores[best], np.where(odd[best] < 0, -1, 1) * self._lags[best[1]]
+
+    def hold(self, heads: Vectors) -> Peaks:
+        columns = real_parts(heads).T
+
+        def peak(bodies: Vectors, band: Vectors) -> Floats:
+            lags, dim = band.shape
+            moved = real_parts(bodies[:, None, :dim] * band).reshape(-1, 2 * dim)
+            scores: Floats = (moved @ columns[: 2 * dim]).reshape(len(bodies), lags, -1).max(axis=1)
+            return scores
+
+        return lambda bodies: np.stack(
+            [np.max([peak(bodies, band) for band in width], axis=0) for width in self._bands]
+        )
