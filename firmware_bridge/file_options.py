@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timezone, tzinfo
 from enum import Enum
 
-from firmware_bridge.translator import SourceConfig
+from firmware_bridge.translator import SourceConfig, Translator
 
 
 class DateOrder(str, Enum):
@@ -43,3 +43,6 @@ class FileOptions:
     sources: Sequence[SourceConfig] = ()
     topics: Sequence[str] = ()
     presets: Sequence[str] = ()
+
+    def translator(self) -> Translator:
+        return Translator(self.sources, topics=self.topics, presets=self.presets, zone=self.zone)

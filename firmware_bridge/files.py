@@ -1,32 +1,177 @@
-"""Events from files."""
+"""Events from files: CSV, JSON Lines, Home Assistant's history and MQTT captures, plain or gzipped.
 
-import csv
-import gzip
-import json
-from collections.abc import Callable, Iterator
+The kind is told from the first lines, never from the file's name.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 
+import msgspec
+
+from firmware_bridge.captures import is_capture, read_messages, replay
+from firmware_bridge.dates import TimeReader
 from firmware_bridge.file_options import FileOptions
-from firmware_bridge.instants import parse_instant
-from firmware_bridge.messages import label
+from firmware_bridge.lines import OnBadRow, OnProgress, read_lines
+from firmware_bridge.messages import BadInputError, Message, label
+from firmware_bridge.tables import Row, read_table
+from firmware_bridge.translator import SourceConfig, Translator
+from trainer.errors import EdgeNeError
 from trainer.events import Event
 
 __all__ = ["FileOptions", "read_events"]
 
+_HEAD_LINES = 50
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_ENTITY = re.compile(r"[a-z_]+\.[a-z0-9_]+")
+
 
 def read_events(
-    path: Path,
-    options: FileOptions,
-    on_bad_row: Callable[[int, str], None],
-    on_progress: Callable[[int], None] | None = None,
+    path: Path, options: FileOptions, on_bad_row: OnBadRow, on_progress: OnProgress | None = None
 ) -> Iterator[Event]:
-    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as text:
-        rows = map(json.loads, text) if ".jsonl" in path.suffixes else csv.DictReader(text)
-        for line, row in enumerate(rows, 1):
-            try:
-                time = parse_instant(row["time"], options.zone)
-                yield Event(row["event"], time, label(row.get("key"), "key"), label(row.get("id"), "id"))
-            except (KeyError, ValueError) as error:  # noqa: PERF203
-                on_bad_row(line, str(error))
-    if on_progress:
-        on_progress(path.stat().st_size)
+    """A file's events, each with a time, in the file's own order.
+
+    Args:
+        path: The file.
+        options: What the file does not say of itself.
+        on_bad_row: Gets the line number and the cause for each row that is skipped.
+        on_progress: Gets the number of bytes read from the disk so far.
+
+    Raises:
+        EdgeNeError: The file is unreadable or ambiguous, or gives no event. Some may have come before.
+    """
+    first_problem = ""
+
+    def report(line: int, cause: str) -> None:
+        nonlocal first_problem
+        first_problem = first_problem or f"line {line}: {cause}"
+        on_bad_row(line, cause)
+
+    try:
+        events = _events(path, options, report, on_progress)
+        if (first := next(events, None)) is None:
+            raise EdgeNeError(f"no row gives an event; {first_problem or _why_none(path, options)}")
+        yield first
+        yield from events
+    except EdgeNeError as error:
+        raise EdgeNeError(f"{path}: {error}") from None
+
+
+def _why_none(path: Path, options: FileOptions) -> str:
+    if path.is_file() and is_capture(_open(path, options, _overlook)[0]):
+        return "choose the publisher with --preset, and see what it reads with edge-ne preview"
+    return "it has no rows, or only unchanging states and numbers without a threshold"
+
+
+def _overlook(line: int, cause: str) -> None:
+    """For a second look at a file, whose bad rows the first one reports."""
+
+
+def _open(
+    path: Path, options: FileOptions, on_bad_row: OnBadRow, on_progress: OnProgress | None = None
+) -> tuple[list[str], Iterator[str]]:
+    lines = read_lines(path, options.encoding, on_bad_row, on_progress)
+    return list(islice(lines, _HEAD_LINES)), lines
+
+
+def _events(
+    path: Path, options: FileOptions, on_bad_row: OnBadRow, on_progress: OnProgress | None
+) -> Iterator[Event]:
+    def all_times() -> Iterator[object]:
+        if not path.is_file():
+            raise EdgeNeError(
+                "its times are ambiguous and a pipe cannot be read twice: set --date-order or --time-unit"
+            )
+        return map(itemgetter(1), read_table(*_open(path, options, _overlook), options, _overlook).rows)
+
+    head, rest = _open(path, options, on_bad_row, on_progress)
+    if is_capture(head):
+        messages = read_messages(chain(head, rest), options.zone, on_bad_row)
+        return _translated(options.translator(), messages, on_bad_row)
+    table, times = read_table(head, rest, options, on_bad_row), TimeReader(options, all_times)
+    if table.is_history:
+        return _history_events(table.rows, times, options, on_bad_row)
+    return _row_events(table.rows, times, options, on_bad_row)
+
+
+def _row_events(
+    rows: Iterable[Row], times: TimeReader, options: FileOptions, on_bad_row: OnBadRow
+) -> Iterator[Event]:
+    @lru_cache(4096)
+    def short_text(cell: str, what: str) -> str | None:
+        return label(cell.strip(), what)
+
+    def text(cell: object, what: str) -> str | None:
+        try:
+            return short_text(cell, what) if isinstance(cell, str) and len(cell) < 300 else label(cell, what)
+        except BadInputError:
+            # Skipping each name with an accent would quietly change what is learned.
+            if isinstance(cell, str) and _UNDECODED.search(cell):
+                raise EdgeNeError(
+                    f"the {what} is not {options.encoding} text: set --encoding, as to cp1252"
+                ) from None
+            raise
+
+    for line, when, name, key, sender_id in rows:
+        try:
+            time = times.read(when.strip() if isinstance(when, str) else when)
+            if (name := text(name, "name")) is None:
+                raise BadInputError("the event has no name")
+            event = Event(
+                name,
+                time,
+                None if key is None else text(key, "key"),
+                None if sender_id is None else text(sender_id, "id"),
+            )
+        except BadInputError as error:  # noqa: PERF203
+            on_bad_row(line, str(error))
+        except EdgeNeError as error:
+            raise EdgeNeError(f"line {line}: {error}") from None
+        else:
+            yield event
+
+
+def _history_events(
+    rows: Iterable[Row], times: TimeReader, options: FileOptions, on_bad_row: OnBadRow
+) -> Iterator[Event]:
+    """A history is read as the statestream that it would have been, so both give the same events.
+
+    It comes entity by entity, or sorted some other way by a spreadsheet, and is put in order of time first.
+    """
+    changes = []
+    for line, when, entity, state, _ in rows:
+        try:
+            if not _ENTITY.fullmatch(entity := entity.strip()):
+                raise BadInputError("the entity_id is not of the form domain.name")
+            changes.append((times.read(when.strip()), line, sys.intern(entity), sys.intern(state)))
+        except BadInputError as error:  # noqa: PERF203
+            on_bad_row(line, str(error))
+    changes.sort()
+    config = next(
+        (one for one in options.sources if one.preset == "homeassistant"),
+        SourceConfig(preset="homeassistant"),
+    )
+    translator = Translator([msgspec.structs.replace(config, topic="#")], zone=options.zone)
+    messages = (
+        (line, Message(f"history/{entity.replace('.', '/')}/state", state.encode(errors="replace"), time))
+        for time, line, entity, state in changes
+    )
+    return _translated(translator, messages, on_bad_row)
+
+
+def _translated(
+    translator: Translator, messages: Iterable[tuple[int, Message]], on_bad_row: OnBadRow
+) -> Iterator[Event]:
+    for line, message in messages:
+        before, reading = replay(translator, message)
+        for cause in reading.rejected:
+            on_bad_row(line, cause)
+        for event in (*before, *reading.events):
+            if event.time is None:
+                on_bad_row(line, "the line has no tst, and its event no time of its own")
+            else:
+                yield event

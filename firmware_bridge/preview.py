@@ -1,0 +1,96 @@
+"""What the daemon would make of each message, without learning anything."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from firmware_bridge.captures import read_messages, replay
+from firmware_bridge.file_options import FileOptions
+from firmware_bridge.lines import OnBadRow, read_lines
+from firmware_bridge.messages import Message, Reading
+from trainer.errors import EdgeNeError
+from trainer.events import Event
+from trainer.timetext import format_instant
+
+_REMEMBERED_EVENTS = 50_000
+_SHOWN_BYTES = 100
+
+
+class Step(NamedTuple):
+    """A message and its meaning. Without a message, the events came from time passing."""
+
+    message: Message | None
+    reading: Reading
+
+    def heading(self) -> str:
+        """The message, short and safe to print."""
+        if self.message is None:
+            return "(time passes)"
+        topic, payload, _, retained, _ = self.message
+        shown = payload[:_SHOWN_BYTES].decode(errors="replace") + (
+            "..." if len(payload) > _SHOWN_BYTES else ""
+        )
+        return _printable(f"{topic[:200]}{' (retained)' if retained else ''}  {shown}")
+
+    def outcomes(self) -> Iterator[tuple[str, str]]:
+        """What came of it: event, online, offline, rejected or nothing, each with its detail."""
+        for event in self.reading.events:
+            key = "" if event.key is None else f"  key {event.key}"
+            time = "" if event.time is None else f"  at {format_instant(event.time)}"
+            yield "event", f"{event.name}{key}{time}{'  (historical)' if event.historical else ''}"
+        for source, online in self.reading.availability:
+            yield "online" if online else "offline", source
+        for cause in self.reading.rejected:
+            yield "rejected", _printable(cause)
+        if self.reading.ignored:
+            yield "nothing", _printable(self.reading.ignored)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "." for letter in text)
+
+
+class Preview:
+    """Translates messages, and drops repeated events as the daemon does."""
+
+    def __init__(self, options: FileOptions) -> None:
+        self._options = options
+        self.translator = options.translator()
+        self._seen: OrderedDict[object, None] = OrderedDict()
+
+    def of_capture(self, path: Path, on_bad_row: OnBadRow) -> Iterator[Step]:
+        message = None
+        try:
+            lines = read_lines(path, self._options.encoding, on_bad_row)
+            for _, message in read_messages(lines, self._options.zone, on_bad_row):
+                yield from self.of_message(message)
+            if message is None:
+                raise EdgeNeError("it holds no message: record some with mosquitto_sub -t '#' -F %j")
+        except EdgeNeError as error:
+            raise EdgeNeError(f"{path}: {error}") from None
+
+    def of_message(self, message: Message) -> Iterator[Step]:
+        before, reading = replay(self.translator, message)
+        if before:
+            yield Step(None, Reading(before))
+        fresh = [event for event in reading.events if self._is_fresh(event, message)]
+        if reading.events and not fresh:
+            reading.ignored = "a repeat of an earlier event"
+        reading.events = fresh
+        yield Step(message, reading)
+
+    def of_time(self, now: float) -> Iterator[Step]:
+        if events := self.translator.due(now):
+            yield Step(None, Reading(events))
+
+    def _is_fresh(self, event: Event, message: Message) -> bool:
+        if event.id is None and event.time in (None, message.arrival):
+            return True
+        identity = event.id or (event.name, event.time, event.key)
+        if identity in self._seen:
+            return False
+        self._seen[identity] = None
+        if len(self._seen) > _REMEMBERED_EVENTS:
+            self._seen.popitem(last=False)
+        return True
