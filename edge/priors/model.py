@@ -1,0 +1,136 @@
+"""The distilled TacoLM on ONNX Runtime."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge.priors.prior import FLAT, Prior
+from export.runtime import open_session
+from trainer.errors import EdgeNeError
+from trainer.tacolm import manifest
+from trainer.tacolm.labels import PRIOR_LABEL_COUNT, SPANS, Floats
+from trainer.tacolm.names import END, name_words
+from trainer.tacolm.wordpieces import WORDS_AFTER, Vocabulary
+
+SHIPPED = Path(__file__).with_name("student.onnx")
+LARGEST_FILE = 64 * 2**20
+LONGEST_TEXT = 1000
+_REMEMBERED_NAMES = 256
+_PROBE_TOLERANCE = 0.08  # The probes are float32 answers, and the graph is int8.
+_REMEDY = "make one with `edge-ne distil`"
+
+
+class PriorModel:
+    """Gives the prior for an event's name.
+
+    >>> model = PriorModel.load()
+    >>> hours = model.prior("kitchen/make_breakfast/begin").hour_of_day
+    >>> sum(hours[6:10]) > 0.5, model.prior("M003").flat
+    (True, True)
+    """
+
+    def __init__(self, content: bytes, source: str = "the file") -> None:
+        """Open the bytes of a student's file. `source` is what errors call it."""
+        self._source = source
+        if content[-manifest.DIGEST_SIZE :] != manifest.digest_of(content):
+            raise EdgeNeError(f"{source} is damaged or is not a prior model: copy it again, or {_REMEDY}")
+        try:
+            # So small a graph is done on one core before a GPU would have its input.
+            self._session = open_session(content, "cpu", threads=1)
+        except EdgeNeError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no other base class.
+            raise EdgeNeError(f"ONNX Runtime cannot load {source}: {error}") from error
+        contents = self._read_manifest()
+        self._vocabulary = Vocabulary(contents.vocabulary)
+        self._taught_words = frozenset(contents.taught_words)
+        self._probes = contents.probes
+        self._cached_prior = lru_cache(_REMEMBERED_NAMES)(self._prior)
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "PriorModel":
+        """The student in a file, or the one that ships with edge-ne, once it has passed its self-test."""
+        path = path or SHIPPED
+        try:
+            with path.open("rb") as file:
+                content = file.read(min(path.stat().st_size, LARGEST_FILE + 1))
+        except OSError as error:
+            raise EdgeNeError(f"cannot read the prior model {path}: {error.strerror}") from None
+        if len(content) > LARGEST_FILE:
+            raise EdgeNeError(f"{path} is over {LARGEST_FILE >> 20} MB, the limit for a prior model")
+        model = cls(content, str(path))
+        model.self_test()
+        return model
+
+    def self_test(self) -> None:
+        """Raise EdgeNeError unless this runtime gives the answers that the file says it should."""
+        for probe in self._probes:
+            answer = self._run(probe.words)
+            if not np.allclose(answer, probe.probabilities, rtol=0, atol=_PROBE_TOLERANCE):
+                raise EdgeNeError(
+                    f"{self._source} fails its self-test on {' '.join(probe.words)!r}: "
+                    f"update ONNX Runtime, or {_REMEDY}"
+                )
+
+    def prior(self, name: str, description: str | None = None) -> Prior:
+        """What is typical of the event. A description in English stands in for the name's words."""
+        if max(len(name), len(description or "")) > LONGEST_TEXT:
+            raise EdgeNeError(f"a name or a description can have at most {LONGEST_TEXT:,} characters")
+        return self._cached_prior(name, description or "")
+
+    def predict(self, events: Sequence[tuple[Sequence[str], int]], dimension: str) -> Floats:
+        """For each sentence and verb position, the student's own probabilities in one dimension."""
+        return np.array([self._run(*event)[SPANS[dimension]] for event in events])
+
+    def _prior(self, name: str, description: str) -> Prior:
+        named, name_ends = name_words(name)
+        described, description_ends = name_words(description)
+        # A topic narrows towards its end, and a description leads with its point.
+        words = self._understood(described)[:WORDS_AFTER] or self._understood(named)[-WORDS_AFTER:]
+        if not words:
+            return FLAT
+        if name_ends or description_ends:
+            words.append(END)
+        return Prior.from_student(self._run(words), " ".join(words))
+
+    def _understood(self, words: list[str]) -> list[str]:
+        """The words that the student knows, or none if they are all as slight as "to" and "of"."""
+        known = [part for word in words for part in self._known_parts(word)]
+        return known if any(map(self._is_meaningful, known)) else []
+
+    def _known_parts(self, word: str) -> list[str]:
+        for form in (word, word.removesuffix("s")):
+            if form in self._vocabulary.ids or form in self._taught_words:
+                return [form]
+        for cut in range(3, len(word) - 2):  # "livingroom", "coffeemaker"
+            parts = [word[:cut], word[cut:]]
+            if all(map(self._is_meaningful, parts)) and not self._taught_words.isdisjoint(parts):
+                return parts
+        return []
+
+    def _is_meaningful(self, word: str) -> bool:
+        return word in self._taught_words or (len(word) > 2 and word in self._vocabulary.ids)
+
+    def _run(self, words: Sequence[str], verb_index: int = 0) -> Floats:
+        tokens = np.array([self._vocabulary.encode(words, verb_index)], np.int64)
+        try:
+            [answer] = self._session.run(["probabilities"], {"tokens": tokens})
+            return np.asarray(answer, np.float64).reshape(PRIOR_LABEL_COUNT)
+        except Exception as error:
+            raise EdgeNeError(f"ONNX Runtime cannot run {self._source}: {error}") from error
+
+    def _read_manifest(self) -> manifest.Manifest:
+        notes = self._session.get_modelmeta().custom_metadata_map
+        if notes.get(manifest.KIND_KEY) != manifest.KIND:
+            raise EdgeNeError(f"{self._source} is not a prior model: {_REMEDY}")
+        if (version := notes.get(manifest.FORMAT_KEY)) != manifest.FORMAT:
+            raise EdgeNeError(
+                f"{self._source} has format {version}, and this edge-ne reads {manifest.FORMAT}: update edge-ne"
+            )
+        try:
+            return msgspec.json.decode(notes.get(manifest.MANIFEST_KEY, ""), type=manifest.Manifest)
+        except msgspec.DecodeError as error:
+            raise EdgeNeError(f"{self._source} has a damaged manifest ({error}): {_REMEDY}") from None

@@ -1,0 +1,51 @@
+"""TacoLM's view of an event: uncased word pieces around a marked verb.
+
+The splitting is BERT's, longest piece first. It is written out here because the `tokenizers`
+package would bring a model hub's client onto every device; a test holds the two to the same answers.
+"""
+
+import re
+from collections.abc import Sequence
+
+from trainer.errors import EdgeNeError
+from trainer.tacolm.names import plain_letters
+
+MARKER = "[unused0]"
+WORDS_BEFORE, WORDS_AFTER = 6, 9
+MOST_PIECES_A_SIDE = 20
+_LONGEST_WORD = 40
+_WORD_OR_SIGN = re.compile(r"[^\W_]+|\S")
+
+
+class Vocabulary:
+    def __init__(self, pieces: Sequence[str]) -> None:
+        self.ids = {piece: position for position, piece in enumerate(pieces)}
+        try:
+            self.pad, self.unknown, self.start, self.separator, self.mask, self.marker = (
+                self.ids[piece] for piece in ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", MARKER)
+            )
+        except KeyError as missing:
+            raise EdgeNeError(f"the vocabulary lacks {missing}: use an uncased BERT-style encoder") from None
+
+    def split(self, words: Sequence[str]) -> list[int]:
+        text = plain_letters(" ".join(words)).lower().replace("’", "'")
+        return [piece for word in _WORD_OR_SIGN.findall(text) for piece in self._split_word(word)]
+
+    def encode(self, words: Sequence[str], verb_index: int = 0) -> list[int]:
+        """`[CLS] words marker verb words [SEP]`. A bare name has its marker in front."""
+        before = self.split(words[max(0, verb_index - WORDS_BEFORE) : verb_index])[-MOST_PIECES_A_SIDE:]
+        after = self.split(words[verb_index : verb_index + 1 + WORDS_AFTER])[:MOST_PIECES_A_SIDE]
+        return [self.start, *before, self.marker, *after, self.separator]
+
+    def _split_word(self, word: str) -> list[int]:
+        if len(word) > _LONGEST_WORD:
+            return [self.unknown]
+        pieces: list[int] = []
+        while word:
+            prefix = "##" if pieces else ""
+            size = next((size for size in range(len(word), 0, -1) if prefix + word[:size] in self.ids), 0)
+            if not size:
+                return [self.unknown]
+            pieces.append(self.ids[prefix + word[:size]])
+            word = word[size:]
+        return pieces
