@@ -51,8 +51,11 @@ class Value:
     def reshape(self, *shape: int) -> "Value":
         return self.then("Reshape", self.graph.constant(shape, np.int64))
 
-    def first(self, length: int, axis: int) -> "Value":
-        return self.then("Slice", *(self.graph.constant([each], np.int64) for each in (0, length, axis)))
+    def slice(self, start: int, stop: int, step: int = 1, *, axis: int) -> "Value":
+        return self.then("Slice", *(self.graph.constant([n], np.int64) for n in (start, stop, axis, step)))
+
+    def to_float(self) -> "Value":
+        return self.then("Cast", to=onnx.TensorProto.FLOAT)
 
 
 class Graph:

@@ -68,7 +68,7 @@ def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
     """`Scorer.best_lags`."""
     graph = Graph("pairs")
     units = Rows(*(graph.input(name, np.float32, ["types", len(omega)]) for name in Rows._fields))
-    bodies, heads = (graph.input(name, np.int32, ["pairs"]) for name in ("body", "head"))
+    bodies, heads = (graph.input(name, np.int64, ["pairs"]) for name in ("body", "head"))
     kernel = Kernel(graph.constant(omega), query_grid(settings))
     cross = Rows(units.real[bodies], units.imag[bodies]).cross(Rows(units.real[heads], units.imag[heads]))
     norms = kernel.norms(units)
@@ -89,8 +89,8 @@ def scan_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
         peaks = []
         for band in bands(grid, omega):
             used = real_parts(band).shape[1]
-            moved = bodies.first(used, axis=2) * band.real.repeat(2, axis=1)
-            moved += turned.first(used, axis=2) * band.imag.repeat(2, axis=1)
-            peaks.append((moved @ heads.first(used, axis=0)).then("ReduceMax", axes=[1], keepdims=0))
+            moved = bodies.slice(0, used, axis=2) * band.real.repeat(2, axis=1)
+            moved += turned.slice(0, used, axis=2) * band.imag.repeat(2, axis=1)
+            peaks.append((moved @ heads.slice(0, used, axis=0)).then("ReduceMax", axes=[1], keepdims=0))
         graph.output(name, peaks[0].then("Max", *peaks[1:]), np.float32, ["bodies", "heads"])
     return graph.model()

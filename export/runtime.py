@@ -5,6 +5,8 @@ kernels for the chip. So each is tried with a real inference, which must agree w
 """
 
 import logging
+import sys
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from typing import Any
 
@@ -38,8 +40,8 @@ def available_providers() -> list[str]:
     return [name for name, full in PROVIDERS.items() if full in onnxruntime.get_available_providers()]
 
 
-def open_session(model: bytes, provider: str, threads: int | None = None) -> Any:
-    """An inference session that really is on this provider, and that sleeps when it is idle."""
+def open_session(model: bytes | str, provider: str, threads: int | None = None) -> Any:
+    """A session for a graph or its path, that really is on this provider and sleeps when it is idle."""
     available = available_providers()
     if not available:
         raise EdgeNeError(f"ONNX Runtime is not installed: {INSTALL_HINT}")
@@ -56,7 +58,8 @@ def open_session(model: bytes, provider: str, threads: int | None = None) -> Any
     options.enable_mem_pattern = False  # It would keep a plan for every shape that it has seen.
     options.log_severity_level = 4  # Failures are raised, and reported once by the caller.
     chain = [PROVIDERS[name] for name in available[available.index(provider) :]]
-    session = onnxruntime.InferenceSession(model, options, providers=chain, enable_fallback=False)
+    with redirect_stdout(sys.stderr):  # Older runtimes print when they fall back, which would spoil --json.
+        session = onnxruntime.InferenceSession(model, options, providers=chain, enable_fallback=False)
     session.disable_fallback()
     if session.get_providers()[0] != chain[0]:
         raise EdgeNeError(f"its libraries did not load, and {session.get_providers()[0]} took its place")
@@ -70,12 +73,7 @@ class OnnxScorer:
         self._scan = open_session(scan_graph(settings, omega).SerializeToString(), provider, threads)
 
     def best_lags(self, units: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
-        feed = {
-            "real": units.real.copy(),
-            "imag": units.imag.copy(),
-            "body": bodies.astype(np.int32),
-            "head": heads.astype(np.int32),
-        }
+        feed = {"real": units.real.copy(), "imag": units.imag.copy(), "body": bodies, "head": heads}
         scores, lags = self._pairs.run(None, feed)
         return scores, lags
 

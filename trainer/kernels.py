@@ -88,25 +88,35 @@ def bands(grid: LagGrid, omega: Floats) -> list[Vectors]:
     return [run[:, : 1 + np.flatnonzero(run.any(axis=0)).max(initial=0)].copy() for run in runs]
 
 
+def knots(dim: int) -> Floats:
+    """A few evenly spread places among the columns, from the first to the last."""
+    return np.linspace(0, dim - 1, 2 + dim // _COLUMNS_PER_KNOT)
+
+
 @cache
-def knot_shares(dim: int) -> Floats:
-    """Each column's share in a few evenly spread knots. The shares of a column add up to one."""
-    knots, spacing = np.linspace(0, dim - 1, 2 + dim // _COLUMNS_PER_KNOT, retstep=True)
-    shares: Floats = np.maximum(0, 1 - np.abs(np.arange(dim)[:, None] - knots) / spacing)
+def _knot_shares(dim: int) -> Floats:
+    """Each column's share in the two knots beside it."""
+    places = knots(dim)
+    shares: Floats = np.maximum(0, 1 - np.abs(np.arange(dim)[:, None] - places) / places[1])
     return shares.astype(np.float32)
 
 
-def unit_rows(sums: Vectors) -> Vectors:
-    """The paper's u = S / ‖S‖. A row of zeros stays one."""
+def row_norms(sums: Vectors) -> Floats:
     parts = real_parts(sums)
-    norms = np.sqrt(np.einsum("ij,ij->i", parts, parts))[:, None]
-    units: Vectors = (parts / np.where(norms > 0, norms, 1)).view(np.complex64)
+    norms: Floats = np.sqrt(np.einsum("ij,ij->i", parts, parts))
+    return norms
+
+
+def unit_rows(sums: Vectors) -> Vectors:
+    """The paper's u = S / ‖S‖. A row of zeros stays zero."""
+    norms = row_norms(sums)[:, None]
+    units: Vectors = (real_parts(sums) / np.where(norms > 0, norms, 1)).view(np.complex64)
     return units
 
 
 def whitened(sums: Vectors) -> Vectors:
     """Rows divided by their own smoothed spectrum, so that bursty and steady types are equally noisy."""
-    units, shares = unit_rows(sums), knot_shares(sums.shape[1])
+    units, shares = unit_rows(sums), _knot_shares(sums.shape[1])
     power = (units.real**2 + units.imag**2) @ (shares / shares.sum(axis=0)) @ shares.T
     units *= 1 / np.sqrt(power + np.float32(TINY))
     return units

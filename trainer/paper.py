@@ -25,7 +25,7 @@ def linear_frequencies(dim: int, span: float, omega_max: float = OMEGA_MAX) -> F
 
 def rotations(omega: Floats, times: Floats) -> Vectors:
     """r(t) = exp(iωt), with a row for each time."""
-    return np.exp(1j * np.outer(times, omega)).astype(np.complex64)
+    return np.asarray(np.exp(1j * np.outer(times, omega)), np.complex64)
 
 
 def occurrence(units: Vectors, turns: Vectors) -> Floats:

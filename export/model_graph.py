@@ -1,0 +1,68 @@
+"""The graph in a model file. It holds the table, and answers for pairs of row numbers.
+
+    body, head  →  valid, score, lag            the tolerant decoder of `trainer.decoders`
+                →  follow_score, follow_lag     the scan of `trainer.scan`, at the better of its two widths
+
+One body goes with any number of heads, which is how its best followers are found.
+"""
+
+import numpy as np
+import onnx
+
+from export.builder import Graph, Value
+from export.graphs import Kernel, Rows, peak
+from export.quantise import Precision, Quantised, unpacked
+from trainer.arrays import Floats
+from trainer.decoders import THETA, THRESHOLD, least_count
+from trainer.kernels import TINY, LagGrid, knots, query_grid, scan_grids
+from trainer.settings import Settings
+
+
+def model_graph(
+    settings: Settings, omega: Floats, rows: Quantised, counts: Floats, precision: Precision
+) -> onnx.ModelProto:
+    graph = Graph("edge-ne")
+    table = graph.constant(rows.words, rows.words.dtype, "table")
+    scales, tallies = graph.constant(rows.scales, name="scales"), graph.constant(counts, name="counts")
+    frequencies = graph.constant(omega, name="omega")
+    bodies, heads = graph.input("body", np.int64, ["bodies"]), graph.input("head", np.int64, ["heads"])
+
+    def sums(which: Value) -> Rows:
+        parts = unpacked(table[which], precision) * scales[which].reshape(-1, 1)
+        return Rows(*(parts.slice(first, 2 * rows.dim, 2, axis=1) for first in (0, 1)))
+
+    body, head = sums(bodies), sums(heads)
+    kernel = Kernel(frequencies, query_grid(settings))
+    score, lag = kernel.best_lag(body.cross(head), kernel.norms(body) * kernel.norms(head))
+    fewer = tallies[bodies].then("Min", tallies[heads])
+    valid = (fewer * 2).then("Greater", (tallies[bodies] + tallies[heads]) * THETA)
+    valid = valid.then("And", fewer.then("GreaterOrEqual", least_count(settings)))
+    graph.output("valid", valid.then("And", score.then("GreaterOrEqual", THRESHOLD)), np.bool_, ["pairs"])
+
+    cross = Rows.cross(*_whitened([body, head], rows.dim))
+    answers = score, lag, *_follow(cross, frequencies, settings)
+    for name, value in zip(("score", "lag", "follow_score", "follow_lag"), answers, strict=True):
+        graph.output(name, value, np.float32, ["pairs"])
+    return graph.model()
+
+
+def _whitened(sides: list[Rows], dim: int) -> list[Rows]:
+    places = knots(dim)
+    columns = sides[0].real.graph.constant(np.arange(dim)[:, None])
+    shares = (((columns - places) / places[1]).then("Abs").then("Neg") + 1).then("Relu")
+    gather, spread = shares / _column_sums(shares), shares.then("Transpose")
+    levels = [(side.power() @ gather @ spread + TINY).then("Sqrt") for side in sides]
+    return [Rows(side.real / level, side.imag / level) for side, level in zip(sides, levels, strict=True)]
+
+
+def _follow(cross: Rows, omega: Value, settings: Settings) -> tuple[Value, Value]:
+    sharp, broad = scan_grids(settings)
+    kernel = Kernel(omega, LagGrid(np.r_[sharp.lags, broad.lags], np.r_[sharp.widths, broad.widths]))
+    weights = kernel.blur.then("Sqrt") * kernel.tolerant
+    even, odd = kernel.halves(cross, weights / (_column_sums(weights * weights) * 0.5 + TINY).then("Sqrt"))
+    score, place = peak(even + odd)
+    return score, kernel.lags[place].reshape(-1)
+
+
+def _column_sums(matrix: Value) -> Value:
+    return matrix.then("ReduceSum", matrix.graph.constant([0], np.int64))
