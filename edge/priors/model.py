@@ -9,9 +9,10 @@ import numpy as np
 
 from edge.priors.prior import FLAT, Prior
 from export.runtime import open_session
+from trainer.arrays import Floats
 from trainer.errors import EdgeNeError
 from trainer.tacolm import manifest
-from trainer.tacolm.labels import PRIOR_LABEL_COUNT, SPANS, Floats
+from trainer.tacolm.labels import PRIOR_LABEL_COUNT, SPANS
 from trainer.tacolm.names import END, name_words
 from trainer.tacolm.wordpieces import WORDS_AFTER, Vocabulary
 
@@ -128,7 +129,7 @@ class PriorModel:
             raise EdgeNeError(f"{self._source} is not a prior model: {_REMEDY}")
         if (version := notes.get(manifest.FORMAT_KEY)) != manifest.FORMAT:
             raise EdgeNeError(
-                f"{self._source} has format {version}, and this edge-ne reads {manifest.FORMAT}: update edge-ne"
+                f"{self._source} has format {version}, not {manifest.FORMAT}: update edge-ne to read it"
             )
         try:
             return msgspec.json.decode(notes.get(manifest.MANIFEST_KEY, ""), type=manifest.Manifest)

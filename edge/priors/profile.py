@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.priors.prior import FLAT, Prior
-from trainer.tacolm.labels import Floats, distances
+from trainer.arrays import Floats
+from trainer.tacolm.labels import distances
 from trainer.timetext import DAY
 
 PRIOR_STRENGTH = 4.0
@@ -51,7 +52,7 @@ def blend(prior: Prior | None, times: ArrayLike, zone: tzinfo) -> Profile:
     local = _local_seconds(np.asarray(times, np.float64), zone)
     if len(local):
         # The device was already watching for about one gap before the first event, and after the last.
-        gap = max(np.ptp(local), DAY) / len(local)
+        gap = max(float(np.ptp(local)), DAY) / len(local)
         watched = np.array([local.min() - gap, local.max() + gap])
         hours = _update(hours, local // _HOUR, watched // _HOUR, blurred=True)
         weekdays = _update(weekdays, local // DAY + _EPOCH_WEEKDAY, watched // DAY + _EPOCH_WEEKDAY)
@@ -75,4 +76,4 @@ def _update(prior: Floats, slots: Floats, watched: Floats, *, blurred: bool = Fa
 def _local_seconds(times: Floats, zone: tzinfo) -> Floats:
     steps, step_of = np.unique(times // _OFFSET_STEP * _OFFSET_STEP, return_inverse=True)
     offsets = [datetime.fromtimestamp(step, zone).utcoffset() or timedelta() for step in steps.tolist()]
-    return times + np.array([offset.total_seconds() for offset in offsets])[step_of]
+    return np.asarray(times + np.array([offset.total_seconds() for offset in offsets])[step_of])

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from trainer.tacolm.labels import LABELS, Floats, distances, safest_labels
+from trainer.arrays import Floats
+from trainer.tacolm.labels import LABELS, PRIOR_DIMENSIONS, distances, safest_labels
 from trainer.tacolm.tuples import TemporalTuple
 
 Predict = Callable[[Sequence[tuple[Sequence[str], int]], str], Floats]
@@ -22,6 +23,16 @@ def constant_misses(tuples: Sequence[TemporalTuple], dimension: str) -> Floats:
     """The same for the one label that does best on these very tuples."""
     by_label = distances(dimension)[:, _truths(tuples, dimension)]
     return np.asarray(by_label[by_label.sum(axis=1).argmin()])
+
+
+def summary(predict: Predict, held_out: Sequence[TemporalTuple]) -> str:
+    """How a model does on tuples that it has not seen: the figures to tune by."""
+    lines = [f"Mean distance on {len(held_out):,} held-out tuples (the best constant in brackets):"]
+    for dimension in PRIOR_DIMENSIONS:
+        if len(constant := constant_misses(held_out, dimension)):
+            distance = misses(predict, held_out, dimension).mean()
+            lines.append(f"  {dimension:<12}{distance:.2f} ({constant.mean():.2f})")
+    return "\n".join(lines)
 
 
 def _truths(tuples: Sequence[TemporalTuple], dimension: str) -> list[int]:

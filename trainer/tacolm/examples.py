@@ -7,7 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from trainer.tacolm.labels import Floats, soft_target
+from trainer.arrays import Floats
+from trainer.tacolm.labels import soft_target
 from trainer.tacolm.surveys import read_surveys
 from trainer.tacolm.tables import SITE_EVENTS, Row, read_table
 from trainer.tacolm.tuples import TemporalTuple, read_tuples
@@ -41,7 +42,7 @@ class Example(NamedTuple):
 def label_weights(tuples: Sequence[TemporalTuple]) -> list[float]:
     """How often to draw each tuple. Rare labels weigh more, since writers seldom state the obvious."""
     counts = Counter((mined.dimension, mined.label) for mined in tuples)
-    weights = {}
+    weights: dict[tuple[str, str], float] = {}
     for dimension in {dimension for dimension, _ in counts}:
         own = {key: count for key, count in counts.items() if key[0] == dimension}
         mean = sum(own.values()) / len(own)
@@ -75,10 +76,12 @@ class Curriculum:
     def draw(self, rng: random.Random) -> Example:
         kind = rng.random()
         if kind < _TABLE_SHARE:
-            words, targets = self.draw_table_name(rng)
+            name, targets = self.draw_table_name(rng)
             [dimension] = rng.choices(list(targets), [_TABLE_DIMENSION_SHARES.get(key, 1) for key in targets])
-            return Example(words, 0, dimension, targets[dimension])
+            return Example(name, 0, dimension, targets[dimension])
         mined = self.draw_tuple(rng)
         bare = kind < _TABLE_SHARE + _BARE_NAME_SHARE and mined.name
-        event = (mined.name.split(), 0) if bare else (mined.words, mined.verb_index)
-        return Example(*event, mined.dimension, soft_target(mined.dimension, mined.label), mined.label)
+        words, verb_index = (mined.name.split(), 0) if bare else (mined.words, mined.verb_index)
+        return Example(
+            words, verb_index, mined.dimension, soft_target(mined.dimension, mined.label), mined.label
+        )

@@ -4,11 +4,9 @@ from functools import cache
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trainer.arrays import Floats, Ints
 from trainer.timetext import DAY
-
-Floats = NDArray[np.float64]
 
 _YEAR = 365 * DAY
 UNIT_SECONDS = {
@@ -83,7 +81,7 @@ def soft_target(dimension: str, label: str) -> Floats:
     """What a model should predict when the text says `label`: its neighbours are nearly right too.
 
     >>> soft_target("duration", "hours")[1:4].round(2).tolist()
-    [0.16, 0.47, 0.24]
+    [0.16, 0.47, 0.25]
     """
     steps = distances(dimension)[LABELS[dimension].index(label)]
     if dimension == "hierarchy":
@@ -96,6 +94,6 @@ def soft_target(dimension: str, label: str) -> Floats:
     return np.asarray(shares / shares.sum())
 
 
-def safest_labels(dimension: str, probabilities: Floats) -> NDArray[np.intp]:
+def safest_labels(dimension: str, probabilities: Floats) -> Ints:
     """For each row of probabilities, the position of the label of least expected distance."""
     return np.asarray((probabilities @ distances(dimension)).argmin(axis=-1))

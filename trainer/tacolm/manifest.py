@@ -5,8 +5,11 @@ end to end. The last metadata entry is the SHA-256 of every byte before it, and 
 """
 
 import hashlib
+from typing import Annotated
 
 import msgspec
+
+from trainer.tacolm.labels import PRIOR_LABEL_COUNT
 
 KIND_KEY, KIND = "edge_ne.kind", "prior"
 FORMAT_KEY, FORMAT = "edge_ne.format", "1"
@@ -18,14 +21,16 @@ class Probe(msgspec.Struct):
     """A test vector: words, and what the student answered before it was exported."""
 
     words: list[str]
-    probabilities: list[float]
+    probabilities: Annotated[
+        list[float], msgspec.Meta(min_length=PRIOR_LABEL_COUNT, max_length=PRIOR_LABEL_COUNT)
+    ]
 
 
 class Manifest(msgspec.Struct):
     vocabulary: list[str]
     taught_words: list[str]
     """The words of the tables, which mean something even where the vocabulary has to spell them out."""
-    probes: list[Probe]
+    probes: Annotated[list[Probe], msgspec.Meta(min_length=1)]
 
 
 def digest_of(content: bytes) -> bytes:

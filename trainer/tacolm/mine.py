@@ -3,7 +3,8 @@
 import gzip
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import spacy
@@ -12,7 +13,7 @@ from spacy.tokens import Doc, Span, Token
 
 from trainer.errors import EdgeNeError
 from trainer.tacolm.phrases import Phrase, find_phrases
-from trainer.tacolm.tuples import TemporalTuple
+from trainer.tacolm.tuples import TemporalTuple, write_tuples
 
 LONGEST_SENTENCE = 300  # characters; longer ones are slow to parse and often parsed wrongly
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\t")
@@ -38,6 +39,18 @@ def read_sentences(path: Path) -> Iterator[str]:
                 yield from (" ".join(sentence.split()) for sentence in _SENTENCE_END.split(line))
     except (UnicodeDecodeError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise EdgeNeError(f"{path} is not UTF-8 text, plain or gzipped ({error})") from None
+
+
+def mine_files(texts: Sequence[Path], parser: str, out: Path) -> Counter[str]:
+    """Write the tuples of some files, and count them by dimension."""
+    sentences = (sentence for path in texts for sentence in read_sentences(path))
+    tuples = list(mine(sentences, load_parser(parser)))
+    if not tuples:
+        raise EdgeNeError(
+            'the text has no time phrases such as "for two hours" or "every morning": give more'
+        )
+    write_tuples(out, tuples)
+    return Counter(mined.dimension for mined in tuples)
 
 
 def mine(sentences: Iterable[str], parser: Language) -> Iterator[TemporalTuple]:
@@ -72,7 +85,10 @@ def _verb_of(span: Span) -> Token | None:
     if span.root.dep_ not in _ADVERBIAL:  # "the daily paper", "last night was cold"
         return None
     head = span.root.head
-    if (head.dep_ == "advcl" and span.root.pos_ == "SCONJ") or head.dep_ in ("dobj", "advmod"):  # "left when it rained" speaks of leaving
+    if (head.dep_ == "advcl" and span.root.pos_ == "SCONJ") or head.dep_ in (
+        "dobj",
+        "advmod",
+    ):  # "left when it rained" speaks of leaving
         head = head.head
     return head if head.pos_ == "VERB" and not span.start <= head.i < span.end else None
 

@@ -19,15 +19,25 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _AMOUNTS: dict[str, float] = {
     **{word: n for n, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split(), 1)},
     **{word: 10 * n for n, word in enumerate(_TENS.split(), 2)},
-    "a": 1, "an": 1, "once": 1, "twice": 2, "other": 2, "a couple of": 2, "thrice": 3,
-    "a few": 3, "few": 3, "some": 3, "several": 4, "many": 5, "half a": 0.5, "half an": 0.5,
-
-        "a quarter of an": 0.25,
-        "a hundred": 100,
-        "hundreds of": 300,
-        "a thousand": 1000,
-        "thousands of": 3000
-    ,
+    "a": 1,
+    "an": 1,
+    "once": 1,
+    "twice": 2,
+    "other": 2,
+    "a couple of": 2,
+    "thrice": 3,
+    "a few": 3,
+    "few": 3,
+    "some": 3,
+    "several": 4,
+    "many": 5,
+    "half a": 0.5,
+    "half an": 0.5,
+    "a quarter of an": 0.25,
+    "a hundred": 100,
+    "hundreds of": 300,
+    "a thousand": 1000,
+    "thousands of": 3000,
 }
 _UNITS = {
     **UNIT_SECONDS,
@@ -70,6 +80,10 @@ _WEEKDAY = _either(*LABELS["weekday"])
 _PART_OF_DAY = "morning|afternoon|evening|night"
 _DAY_MARK = "dawn|daybreak|sunrise|noon|midday|dusk|sunset|twilight|nightfall|night|midnight"
 _MONTH = f"(?-i:{_either(*(month.title() for month in LABELS['month']))})"  # not "may" or "march"
+_DATE = rf"(?P<word>{_MONTH})(?: \d\d?(?:st|nd|rd|th)?)?(?: ?,? \d{{4}})?"
+_SEASON = r"(?P<word>spring|summer|autumn|fall|winter)(?: (?:of )?\d{4})?(?! of)"
+_TIMES = rf"(?P<times>once|twice|thrice|(?:{_NUMBER})(?= times))(?: times)?"
+_WHICH_DAY = rf"(?:in|during) the(?: early| late)?|{_WHICH}|yesterday|to-?morrow|(?:on )?(?:{_WEEKDAY})"
 
 
 def _amount(text: str | None) -> float:
@@ -92,21 +106,21 @@ def _word(parts: dict[str, str]) -> str:
 _SOURCES: list[tuple[str, str, Callable[[dict[str, str]], str]]] = [
     ("duration", rf"for {_ROUGHLY}(?:the (?:past|last|next) )?{_QUANTITY}", _length),
     ("duration", rf"for (?:the (?:past|last|next) |(?=\w+s\b)){_UNIT}", _length),
-    ("frequency", rf"(?P<times>once|twice|thrice|(?:{_NUMBER})(?= times))(?: times)? (?:an?|per|each|every) {_UNIT}", _length),
+    ("frequency", rf"{_TIMES} (?:an?|per|each|every) {_UNIT}", _length),
     ("frequency", rf"(?:once )?every {_QUANTITY}", _length),
     ("frequency", rf"(?:every|each|per) (?:single )?{_UNIT}", _length),
     ("frequency", rf"(?:every|each) (?P<word>{_either(*_PERIODS)})", _period),
     ("frequency", r"(?P<word>hourly|daily|nightly|weekly|monthly|yearly|annually)", _period),
     ("upper_bound", rf"(?:in|within) {_ROUGHLY}{_QUANTITY}", _length),
     ("upper_bound", r"(?:last|next|this) (?P<unit>week|month|year)", _length),
-    ("time_of_day", rf"(?:early |late )?(?:(?:in|during) the(?: early| late)?|{_WHICH}|yesterday|to-?morrow|(?:on )?(?:{_WEEKDAY})) (?P<word>{_PART_OF_DAY})s?", _word),
+    ("time_of_day", rf"(?:early |late )?(?:{_WHICH_DAY}) (?P<word>{_PART_OF_DAY})s?", _word),
     ("time_of_day", rf"(?:late )?(?:at|about|around|towards?) (?P<word>{_DAY_MARK})", _word),
     ("time_of_day", r"(?P<word>tonight|overnight)", _word),
     ("weekday", rf"(?:on|{_WHICH}) (?P<word>{_WEEKDAY})s?(?: (?:{_PART_OF_DAY}))?", _word),
-    ("month", rf"(?:in|on|during|{_WHICH}) (?:early |late |the month of |\d\d? )?(?P<word>{_MONTH})(?: \d\d?(?:st|nd|rd|th)?)?(?: ?,? \d{{4}})?", _word),
-    ("season", rf"(?:(?:in|during)(?: the)?(?: early| late)?|{_WHICH}) (?P<word>spring|summer|autumn|fall|winter)(?: (?:of )?\d{{4}})?(?! of)", _word),
+    ("month", rf"(?:in|on|during|{_WHICH}) (?:early |late |the month of |\d\d? )?{_DATE}", _word),
+    ("season", rf"(?:(?:in|during)(?: the)?(?: early| late)?|{_WHICH}) {_SEASON}", _word),
     ("hierarchy", r"(?P<word>after|before|during|while|when)", _word),
-]  # fmt: skip
+]
 _PATTERNS = [
     (dimension, re.compile(rf"\b{source}\b", re.IGNORECASE | re.ASCII), read)
     for dimension, source, read in _SOURCES

@@ -6,7 +6,6 @@ teacher's sense of what is alike over to words that no table has. Table rows are
 """
 
 import random
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,8 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trainer.arrays import Floats
 from trainer.tacolm.examples import Curriculum
-from trainer.tacolm.labels import PRIOR_DIMENSIONS, PRIOR_LABEL_COUNT, SPANS, Floats
+from trainer.tacolm.labels import PRIOR_DIMENSIONS, PRIOR_LABEL_COUNT, SPANS
+from trainer.tacolm.names import name_words
+from trainer.tacolm.tables import Row, targets_of
 from trainer.tacolm.teacher import Teacher
 from trainer.tacolm.training import Report, Schedule, best_device, by_length, fit, load_encoder, padded
 from trainer.tacolm.wordpieces import Vocabulary
@@ -34,12 +36,19 @@ class Lesson(NamedTuple):
     """Each sums to the weight of its dimension."""
 
 
+class _Question(NamedTuple):
+    words: tuple[str, ...]
+    verb_index: int
+    dimension: str
+
+
 class Student(nn.Module):
     def __init__(self, encoder_name: str) -> None:
         super().__init__()
         self.encoder, self.vocabulary = load_encoder(encoder_name)
         self.head = nn.Linear(2 * self.encoder.config.hidden_size, PRIOR_LABEL_COUNT)
         nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Log probabilities of all labels, from the marker's state and the mean state."""
@@ -57,38 +66,53 @@ class Student(nn.Module):
 def prepare_lessons(
     teacher: Teacher, curriculum: Curriculum, count: int, seed: int, report: Report
 ) -> list[Lesson]:
-    """Draw events and have the teacher answer for them, each distinct question once."""
+    """Draw events and have the teacher answer for them."""
     rng = random.Random(seed)
     words = _whole_words(teacher.vocabulary)
-    questions: list[tuple[tuple[tuple[str, ...], int], list[str]]] = []
+    tabled = {" ".join(name_words(name)[0]) for row in curriculum.rows for name in row.names}
+    sentences: list[_Question] = []
+    names: list[_Question] = []
     for _ in range(count):
         mined, kind = curriculum.draw_tuple(rng), rng.random()
         dimension = mined.dimension if mined.dimension in PRIOR_DIMENSIONS else "duration"
-        if kind < _SENTENCE_SHARE:
-            questions.append(((mined.words, mined.verb_index), [dimension]))
+        name = mined.name if kind < _SENTENCE_SHARE + _BARE_NAME_SHARE else rng.choice(words)
+        if kind < _SENTENCE_SHARE or name in tabled:
+            sentences.append(_Question(mined.words, mined.verb_index, dimension))
         else:
-            name = mined.name if kind < _SENTENCE_SHARE + _BARE_NAME_SHARE else rng.choice(words)
-            questions.append(((tuple(name.split()), 0), ["hour_of_day", dimension]))
-    asked = defaultdict(set)
-    for event, dimensions in questions:
-        for dimension in dimensions:
-            asked[dimension].add(event)
-    answers = {}
-    for dimension, distinct in asked.items():
-        report(f"asking the teacher about {dimension} for {len(distinct):,} events")
-        events = sorted(distinct)
-        answers[dimension] = dict(zip(events, teacher.predict(events, dimension), strict=True))
-    return [
-        Lesson(*event, {dimension: answers[dimension][event] for dimension in dimensions})
-        for event, dimensions in questions
-    ]
+            names.append(_Question(tuple(name.split()), 0, dimension))
+    hours = [question._replace(dimension="hour_of_day") for question in names]
+    answers = _ask(teacher, {*sentences, *names, *hours}, report)
+    lessons = [Lesson(each.words, each.verb_index, {each.dimension: answers[each]}) for each in sentences]
+    base_rates = _base_rates(curriculum.rows)
+    for question, hour in zip(names, hours, strict=True):
+        shares = answers[question] * base_rates.get(question.dimension, 1)
+        targets = {question.dimension: shares / shares.sum()} | targets_of(hours=answers[hour])
+        lessons.append(Lesson(question.words, 0, targets))
+    return lessons
+
+
+def _ask(teacher: Teacher, questions: set[_Question], report: Report) -> dict[_Question, Floats]:
+    answers: dict[_Question, Floats] = {}
+    for dimension in PRIOR_DIMENSIONS:
+        own = sorted(question for question in questions if question.dimension == dimension)
+        report(f"asking the teacher about {dimension} for {len(own):,} events")
+        answers.update(zip(own, teacher.predict([question[:2] for question in own], dimension), strict=True))
+    return answers
+
+
+def _base_rates(rows: Sequence[Row]) -> dict[str, Floats]:
+    """Books speak of centuries as readily as of minutes. A name on a device is seldom about centuries."""
+    return {
+        dimension: np.mean([row.targets[dimension] for row in rows if dimension in row.targets], axis=0)
+        + 0.005
+        for dimension in ("duration", "frequency")
+    }
 
 
 def distil(
-    lessons: Sequence[Lesson], curriculum: Curriculum, encoder: str, schedule: Schedule, report: Report
-) -> Student:
-    torch.manual_seed(schedule.seed)
-    student = Student(encoder).to(best_device())
+    student: Student, lessons: Sequence[Lesson], curriculum: Curriculum, schedule: Schedule, report: Report
+) -> None:
+    student.to(best_device())
     stray_words = _whole_words(student.vocabulary)
 
     def draw(rng: random.Random) -> Lesson:
@@ -111,7 +135,7 @@ def distil(
             yield -(predicted * predicted.new_tensor(targets[group])).sum() / schedule.batch
 
     fit(student, losses, schedule, report)
-    return student.cpu().eval()
+    student.cpu()
 
 
 def _whole_words(vocabulary: Vocabulary) -> list[str]:

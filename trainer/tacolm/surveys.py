@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from trainer.tacolm.labels import Floats
+from trainer.arrays import Floats
 from trainer.tacolm.tables import Row, read_records, targets_of
 
 # The survey's activity codes, by prefix, in the categories for which it gives hours.

@@ -14,8 +14,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from trainer.arrays import Floats
 from trainer.errors import EdgeNeError
-from trainer.tacolm.labels import LABELS, UNIT_EDGES, Floats
+from trainer.tacolm.labels import LABELS, UNIT_EDGES
 from trainer.tacolm.names import END, name_words
 from trainer.timetext import parse_duration
 
@@ -117,25 +118,24 @@ def read_records(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
 
 
 def read_table(path: Path) -> list[Row]:
-    rows = []
-    for line, record in enumerate(read_records(path), 2):
-        try:
-            lasts = parse_duration(record["lasts"])
-            targets = targets_of(
-                hours=parse_hours(record["hours"]),
-                weekdays=_WEEKS[record["days"]],
-                months=_YEARS[record["season"]],
-                lasts=lasts,
-                every=parse_duration(record["every"]),
-            )
-            rows.append(Row(record["names"].split("|"), targets, lasts, record["place"]))
-        except KeyError as word:
-            raise EdgeNeError(
-                f"{path}, line {line}: {word} is a missing column or an unknown value"
-            ) from None
-        except (EdgeNeError, ValueError) as error:
-            raise EdgeNeError(f"{path}, line {line}: {error}") from None
-    return rows
+    return [_row(record, f"{path}, line {line}") for line, record in enumerate(read_records(path), 2)]
+
+
+def _row(record: dict[str, str], where: str) -> Row:
+    try:
+        lasts = parse_duration(record["lasts"])
+        targets = targets_of(
+            hours=parse_hours(record["hours"]),
+            weekdays=_WEEKS[record["days"]],
+            months=_YEARS[record["season"]],
+            lasts=lasts,
+            every=parse_duration(record["every"]),
+        )
+        return Row(record["names"].split("|"), targets, lasts, record["place"])
+    except KeyError as word:
+        raise EdgeNeError(f"{where}: {word} is a missing column or an unknown value") from None
+    except (EdgeNeError, ValueError) as error:
+        raise EdgeNeError(f"{where}: {error}") from None
 
 
 def parse_hours(text: str) -> Floats:

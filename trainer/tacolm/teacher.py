@@ -21,9 +21,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trainer.arrays import Floats
 from trainer.errors import EdgeNeError
 from trainer.tacolm.examples import Curriculum, Example
-from trainer.tacolm.labels import LABELS, SPANS, Floats
+from trainer.tacolm.labels import LABELS, SPANS
 from trainer.tacolm.training import (
     Report,
     Schedule,
@@ -114,7 +115,7 @@ class Teacher(nn.Module):
         """Summed over the examples."""
         states = self([each.tokens for each in masked])
         values = self._value_logits(states, [each.tokens for each in masked])
-        total = states.new_zeros(())
+        total: Tensor = states.new_zeros(())
         for logits, example, each in zip(values, examples, masked, strict=True):
             if not each.hidden:
                 total = total - logits[SPANS[example.dimension]].log_softmax(0) @ states.new_tensor(
@@ -152,6 +153,11 @@ class Teacher(nn.Module):
         last = [len(sequence) - 1 for sequence in sequences]
         logits: Tensor = self.value_head(states[list(range(len(last))), last])
         return logits
+
+
+def default_encoder() -> str:
+    on_gpu = best_device().type == "cuda"
+    return "google-bert/bert-base-uncased" if on_gpu else "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def teach(curriculum: Curriculum, encoder: str, folder: Path, schedule: Schedule, report: Report) -> Teacher:

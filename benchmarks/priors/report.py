@@ -1,0 +1,82 @@
+"""The whole benchmark, as data, as tables and as a plot."""
+
+from pathlib import Path
+
+import msgspec
+from rich.table import Table
+
+from benchmarks.priors.homes import Homes, measure_homes
+from benchmarks.priors.language import Accuracy, Distance, measure_distances, measure_timebank
+from edge.priors import PriorModel
+from trainer.errors import EdgeNeError
+from trainer.tacolm.evaluate import Predict
+
+
+class Results(msgspec.Struct):
+    distances: list[Distance]
+    timebank: list[Accuracy]
+    homes: Homes
+
+
+def measure(folder: Path, student: PriorModel, teacher: Path | None, *, timebank: bool) -> Results:
+    """Without a teacher's folder, only the student is measured, and torch is not needed."""
+    models: dict[str, Predict] = {"student": student.predict}
+    if teacher:
+        from trainer.tacolm.teacher import Teacher
+
+        models = {"teacher": Teacher.load(teacher).predict} | models
+    return Results(
+        measure_distances(folder, models),
+        measure_timebank(folder, teacher) if teacher and timebank else [],
+        measure_homes(folder, student),
+    )
+
+
+def tables(results: Results) -> list[Table]:
+    distances = Table(
+        *("test set", "dimension", "n", *results.distances[0].by_model),
+        title="Mean distance in label steps (lower is better)",
+        caption="Data: Zhou et al. 2020; Vashishtha et al. 2019",
+    )
+    for row in results.distances:
+        distances.add_row(row.test_set, row.dimension, str(row.examples), *map(str, row.by_model.values()))
+    timebank = Table("start", "accuracy", "by seed", title="TimeBank after fine-tuning")
+    for run in results.timebank:
+        timebank.add_row(run.model, str(run.accuracy), " ".join(f"{each:.3f}" for each in run.by_seed))
+    gains = Table(
+        *("kind", "seen", "names", "with prior", "without", "difference"),
+        title="Homes: bits an event over a flat guess at the start hour",
+        caption="Data: van Kasteren et al. 2008; Munguia Tapia 2004",
+    )
+    for gain in results.homes.gains:
+        gains.add_row(*map(str, msgspec.structs.astuple(gain)))
+    guesses = Table("kind", "names guessed", "median inside the guess", title="Homes: duration guesses")
+    for guess in results.homes.durations:
+        guesses.add_row(*map(str, msgspec.structs.astuple(guess)))
+    return [table for table in (distances, timebank, gains, guesses) if table.row_count]
+
+
+def plot(results: Results, path: Path) -> None:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise EdgeNeError("a plot needs Matplotlib: run `pip install 'edge-ne[plot]'`") from None
+    figure = Figure(figsize=(11, 4), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
+    rows = results.distances
+    for order, model in enumerate(rows[0].by_model):
+        means, errors = zip(*(msgspec.structs.astuple(row.by_model[model]) for row in rows), strict=True)
+        left.bar([at + (order - 1) / 4 for at in range(len(rows))], means, 0.25, yerr=errors, label=model)
+    left.set_xticks(range(len(rows)), [f"{row.dimension}\n{row.test_set}" for row in rows])
+    left.set_ylabel("mean distance (lower is better)")
+    for order, kind in enumerate(dict.fromkeys(gain.kind for gain in results.homes.gains)):
+        gains = [gain for gain in results.homes.gains if gain.kind == kind]
+        seen = [gain.observations for gain in gains]
+        right.plot(seen, [gain.with_prior.mean for gain in gains], f"C{order}o-", label=f"{kind}, with prior")
+        right.plot(
+            seen, [gain.without_prior.mean for gain in gains], f"C{order}o--", label=f"{kind}, without"
+        )
+    right.set(xlabel="observations", ylabel="bits an event over a flat guess")
+    left.legend()
+    right.legend()
+    figure.savefig(path)
