@@ -8,14 +8,14 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from datetime import time as time_of_day
 from decimal import Decimal
 from functools import lru_cache
+from itertools import groupby
 from typing import TypeVar
 
-import msgspec
-
 from firmware_bridge.file_options import DateOrder, FileOptions, TimeUnit
-from firmware_bridge.instants import epoch_seconds, within_range
+from firmware_bridge.instants import epoch_seconds, rfc3339, within_range
 from firmware_bridge.messages import BadInputError, quote
 from trainer.errors import EdgeNeError
 
@@ -41,6 +41,7 @@ _CLOCK = re.compile(
     r"\s*(?:(?P<half>[AaPp])\.?[Mm]\.?)?\s*(?P<zone>Z|[A-Z]{3,5}\b)?"
     r"\s*(?:(?P<sign>[-+])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?(?: UTC| \([\w ]+\))?$)?"
 )
+_DOTTED_CLOCK = re.compile(r"(?<=[0-9]{2} )[0-9]{1,2}\.[0-9]{2}(?:\.[0-9]{2})?$")
 _FILLER = re.compile(r"t|at|of|st|nd|rd|th|(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?")
 _PLAIN_DATES = [
     "%Y %m %d",
@@ -69,7 +70,7 @@ class TimeReader:
     def read(self, value: object) -> float:
         """Epoch seconds. Raises BadInputError for a bad time, and EdgeNeError for an ambiguous file."""
         try:
-            return within_range(self._read(value))
+            return within_range(self._read(_stripped(value)))
         except BadInputError:
             raise
         except (ValueError, OverflowError):
@@ -82,10 +83,7 @@ class TimeReader:
             raise BadInputError("the time is missing")
         if not isinstance(value, str) or len(value) > _MAX_LENGTH:
             raise ValueError
-        try:
-            moment = msgspec.convert(value, datetime)
-        except msgspec.ValidationError:
-            moment = self._from_text(value)
+        moment = rfc3339(value) or self._from_text(value)
         return moment.timestamp() if moment.tzinfo else self._from_wall_clock(moment)
 
     def _from_number(self, number: float) -> float:
@@ -107,8 +105,8 @@ class TimeReader:
     def _from_text(self, text: str) -> datetime:
         if compact := _compact(text.removesuffix("Z")):
             return compact.replace(tzinfo=timezone.utc) if text.endswith("Z") else compact
-        clock = _CLOCK.search(text)
-        meanings = _meanings(_CLOCK.sub(" ", text, count=1))
+        date, clock = _date_and_clock(text)
+        meanings = _meanings(date)
         if meanings and None not in meanings and self._order is None:
             self._order = self._survey_order()
         day = meanings.get(None) or meanings.get(self._order)
@@ -122,8 +120,10 @@ class TimeReader:
             if hour > 12:
                 raise ValueError
             hour = hour % 12 + (12 if half in "Pp" else 0)
-        moment = day.replace(hour=hour, minute=int(clock["minute"]), second=int(clock["second"] or 0))
-        moment += timedelta(seconds=float(f"0.{clock['fraction'] or 0}"))
+        microsecond = int((clock["fraction"] or "")[:6].ljust(6, "0"))
+        moment = datetime.combine(
+            day, time_of_day(hour, int(clock["minute"]), int(clock["second"] or 0), microsecond)
+        )
         if clock["sign"] or zone in ("Z", "UTC", "GMT"):
             offset = timedelta(hours=int(clock["hours"] or 0), minutes=int(clock["minutes"] or 0))
             return moment.replace(tzinfo=timezone(-offset if clock["sign"] == "-" else offset))
@@ -154,7 +154,7 @@ class TimeReader:
     def _surveyed(self, parse: Callable[[object], _T | None]) -> Iterable[_T]:
         for value in self._survey():
             with suppress(ValueError, OverflowError):
-                if (parsed := parse(value)) is not None:
+                if (parsed := parse(_stripped(value))) is not None:
                     yield parsed
 
     def _survey_numbers(self, first: float) -> bool:
@@ -171,17 +171,14 @@ class TimeReader:
         return all_are(lambda number: number % 1 == 0 and _compact(f"{number:.0f}"))
 
     def _survey_order(self) -> DateOrder:
-        def undecided(value: object) -> str | None:
-            date = (
-                _CLOCK.sub(" ", value, count=1)
-                if isinstance(value, str) and len(value) <= _MAX_LENGTH
-                else ""
-            )
-            return date if _meanings(date) and None not in _meanings(date) else None
+        def date_in(value: object) -> str | None:
+            return _date_and_clock(value)[0] if isinstance(value, str) and len(value) <= _MAX_LENGTH else None
 
         orders, example = set(DateOrder), ""
-        for date in self._surveyed(undecided):
+        for date, _ in groupby(self._surveyed(date_in)):
             meanings = _meanings(date)
+            if not meanings or None in meanings:
+                continue
             if orders.isdisjoint(meanings):
                 raise EdgeNeError(
                     f"the date {date.strip(' ,')} is not in the order of those before it: "
@@ -197,12 +194,16 @@ class TimeReader:
         return min(orders)
 
 
+def _stripped(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
 def _as_number(value: object) -> float | None:
     if not isinstance(value, str):
         return float(value) if type(value) is float or type(value) is int else None
     if value[4:5] == "-" or len(value) > _MAX_LENGTH:  # the usual date, known at a glance
         return None
-    if value.isdecimal():
+    if value.replace(".", "", 1).isdecimal():
         return float(value)
     if grouped := _GROUPED.fullmatch(value):
         value = value.replace(grouped[1], "")
@@ -216,6 +217,13 @@ def _as_number(value: object) -> float | None:
     if "e" in value.lower() and int(Decimal(value).as_tuple().exponent) > 0:
         raise BadInputError(f"the time {value} has lost its last digits: save the column as plain numbers")
     return float(value)
+
+
+def _date_and_clock(text: str) -> tuple[str, re.Match[str] | None]:
+    if ":" not in text:
+        text = _DOTTED_CLOCK.sub(lambda dotted: dotted[0].replace(".", ":"), text)
+    clock = _CLOCK.search(text, max(text.find(":") - 2, 0))
+    return (f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text), clock
 
 
 def _compact(text: str) -> datetime | None:

@@ -5,6 +5,7 @@ The kind is told from the first lines, never from the file's name.
 
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
@@ -21,12 +22,12 @@ from firmware_bridge.messages import BadInputError, Message, label
 from firmware_bridge.tables import Row, read_table
 from firmware_bridge.translator import SourceConfig, Translator
 from trainer.errors import EdgeNeError
-from trainer.events import Event
+from trainer.events import MAX_TEXT_LENGTH, Event
 
 __all__ = ["FileOptions", "read_events"]
 
 _HEAD_LINES = 50
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0")
 _ENTITY = re.compile(r"[a-z_]+\.[a-z0-9_]+")
 
 
@@ -101,38 +102,36 @@ def _events(
 def _row_events(
     rows: Iterable[Row], times: TimeReader, options: FileOptions, on_bad_row: OnBadRow
 ) -> Iterator[Event]:
-    @lru_cache(4096)
-    def short_text(cell: str, what: str) -> str | None:
-        return label(cell.strip(), what)
-
-    def text(cell: object, what: str) -> str | None:
-        try:
-            return short_text(cell, what) if isinstance(cell, str) and len(cell) < 300 else label(cell, what)
-        except BadInputError:
-            # Skipping each name with an accent would quietly change what is learned.
-            if isinstance(cell, str) and _UNDECODED.search(cell):
-                raise EdgeNeError(
-                    f"the {what} is not {options.encoding} text: set --encoding, as to cp1252"
-                ) from None
-            raise
-
     for line, when, name, key, sender_id in rows:
         try:
-            time = times.read(when.strip() if isinstance(when, str) else when)
-            if (name := text(name, "name")) is None:
+            time = times.read(when)
+            if (text := _cell(name, "name")) is None:
                 raise BadInputError("the event has no name")
-            event = Event(
-                name,
-                time,
-                None if key is None else text(key, "key"),
-                None if sender_id is None else text(sender_id, "id"),
-            )
+            event = Event(text, time, _cell(key, "key"), _cell(sender_id, "id"))
         except BadInputError as error:  # noqa: PERF203
             on_bad_row(line, str(error))
-        except EdgeNeError as error:
-            raise EdgeNeError(f"line {line}: {error}") from None
+        except UnicodeError:
+            # Skipping each name with an accent would quietly change what is learned.
+            raise EdgeNeError(
+                f"line {line} is not {options.encoding} text: set --encoding, as to cp1252"
+            ) from None
         else:
             yield event
+
+
+def _cell(value: object, what: str) -> str | None:
+    if isinstance(value, str) and len(value) <= 2 * MAX_TEXT_LENGTH:
+        return _tidy(value, what)
+    return None if value is None else label(value, what)
+
+
+@lru_cache(4096)
+def _tidy(text: str, what: str) -> str | None:
+    """A cell's text, without what copying and spreadsheets add to it."""
+    text.encode()  # raises if it held bytes that did not decode
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
+    whole_number = what != "name" and _WHOLE_NUMBER.fullmatch(text)
+    return label(whole_number[1] if whole_number else text, what)
 
 
 def _history_events(
@@ -147,7 +146,7 @@ def _history_events(
         try:
             if not _ENTITY.fullmatch(entity := entity.strip()):
                 raise BadInputError("the entity_id is not of the form domain.name")
-            changes.append((times.read(when.strip()), line, sys.intern(entity), sys.intern(state)))
+            changes.append((times.read(when), line, sys.intern(entity), sys.intern(state)))
         except BadInputError as error:  # noqa: PERF203
             on_bad_row(line, str(error))
     changes.sort()

@@ -16,6 +16,7 @@ UNKNOWN_ARRIVAL = LATEST - MAX_CLOCK_LEAD
 
 _MILLISECONDS_FROM = 1e11  # 1973 in milliseconds, and the year 5138 in seconds
 _YEAR_10000 = 253_402_300_800.0
+_DATETIME = msgspec.json.Decoder(datetime)
 _EPOCH_TEXT = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 
 
@@ -32,15 +33,20 @@ def parse_instant(value: object, zone: tzinfo) -> float:
     """RFC 3339, epoch seconds or epoch milliseconds, as epoch seconds. No offset means `zone`."""
     if type(value) is float or type(value) is int:
         return epoch_seconds(value)
-    try:
-        moment = msgspec.convert(value, datetime)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
-    except (msgspec.ValidationError, ValueError):
-        if isinstance(value, str) and _EPOCH_TEXT.fullmatch(value):
+    if isinstance(value, str):
+        if moment := rfc3339(value):
+            return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+        if _EPOCH_TEXT.fullmatch(value):
             return epoch_seconds(float(value))
-        raise BadInputError(
-            f"the time {quote(value)} is not RFC 3339, epoch seconds or milliseconds"
-        ) from None
+    raise BadInputError(f"the time {quote(value)} is not RFC 3339, epoch seconds or milliseconds")
+
+
+def rfc3339(text: str) -> datetime | None:
+    # Python 3.10's fromisoformat takes no Z, and msgspec.convert costs several times as much as this.
+    try:
+        return _DATETIME.decode(f'"{text}"')
+    except (msgspec.DecodeError, ValueError):
+        return None
 
 
 def within_range(time: float) -> float:

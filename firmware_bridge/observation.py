@@ -112,6 +112,7 @@ class Observation:
         slot, timers = f"track:{track}", self.source.timers
         if self.message.retained:
             return self.ignore("a retained message is old news")
+        checked_text(first, "name")
         known = timers.is_running(slot)
         timers.start(slot, Timer(silence, self._event(gone) if gone else None), self._now, self.time)
         return self.ignore("seen just before") if known else self._emit(first)

@@ -9,7 +9,7 @@ from trainer.errors import EdgeNeError
 from trainer.timetext import parse_duration
 
 _FOR_ONE_PRESET = {
-    "general": ("name", "event", "time", "key", "id", "online", "offline"),
+    "general": ("name", "device", "event", "time", "key", "id", "online", "offline"),
     "zigbee2mqtt": ("attribute_topics",),
     "deepstream": ("silence",),
 }
@@ -61,8 +61,9 @@ class SourceConfig(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     silence: str | None = None
     attribute_topics: bool = False
 
-    # The general mapping. The first five are templates.
+    # The general mapping. The first six are templates.
     name: str | None = None
+    device: str | None = None
     event: str | None = None
     time: str | None = None
     key: str | None = None

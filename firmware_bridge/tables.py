@@ -16,6 +16,9 @@ Row = tuple[int, Any, Any, Any, Any]
 """A line number, then time, event, key and id as written. In a history: time, entity, state and None."""
 
 _SEPARATORS = ",;\t|"
+_MAX_HEADER_LENGTH = 65_536
+# Such as 18:05, 18.05.09, 180509 or 0.75: too little to be a whole time, and not to be taken for one.
+_TIME_OF_DAY = re.compile(r"[0-9]{1,2}:|[0-9]{1,6}(?:[.,][0-9]+)?$|[0-9]{1,2}\.[0-9]{2}\.[0-9]{2}$")
 _TIME_NAMES = ("time", "timestamp", "datetime", "eventtime", "ts", "date")
 _EVENT_NAMES = ("event", "eventname", "eventtype", "activity", "name", "type")
 _HISTORY_NAMES = ("lastchanged", "entityid", "state")
@@ -87,9 +90,9 @@ def _find_columns(options: FileOptions, header: Sequence[str]) -> Columns:
 
 def _find_header(head: Sequence[str], options: FileOptions) -> tuple[int, str, list[str], Columns]:
     """The header's line number, its separator, its cells and their meaning."""
-    widest, problem = 0, "the file is empty"
+    widest, problem = 0, "the file is empty, or has no header"
     for number, line in enumerate(head, 1):
-        for separator in _SEPARATORS:
+        for separator in _SEPARATORS if len(line) < _MAX_HEADER_LENGTH and "\x00" not in line else "":
             try:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 return number, separator, cells, _find_columns(options, cells)
@@ -143,14 +146,17 @@ def _csv_rows(
 def _json_rows(
     head: Sequence[str], rest: Iterable[str], options: FileOptions, on_bad_row: OnBadRow
 ) -> Iterator[Row]:
-    columns_of = lru_cache(256)(partial(_find_columns, options))
+    columns_of = lru_cache(64)(partial(_find_columns, options))
     # Some lines may lack the key or id that an option names. If the first lines all do, it is misspelt.
     named = [name for name in (options.key_column, options.id_column) if name]
     blanks = {name: None for name in named if any(f'"{name}"' in text for text in head)}
     for line, text in enumerate(chain(head, rest), 1):
         try:
-            content = [] if text.isspace() or not text else decode_any(text.encode(errors="surrogateescape"))
-        except (BadInputError, UnicodeEncodeError) as error:
+            content = [] if text.isspace() or not text else decode_any(text.encode())
+        except UnicodeError:
+            on_bad_row(line, f"the line is not {options.encoding} text: set --encoding")
+            continue
+        except BadInputError as error:
             on_bad_row(line, str(error).replace("payload", "line"))
             continue
         for record in content if isinstance(content, list) else [content]:
@@ -171,8 +177,8 @@ def _json_rows(
 def _row(line: int, cells: list[Any], columns: Columns) -> Row:
     time_at, event_at, key_at, id_at, date_at, _ = columns
     time = cells[time_at]
-    if date_at is not None and isinstance(time, str) and re.match(r"\s*[0-9]{1,2}:", time):
-        time = f"{cells[date_at]} {time}"
+    if date_at is not None and _TIME_OF_DAY.match(clock := str(time).strip()):
+        time = f"{str(cells[date_at]).strip()} {clock}"
     return (
         line,
         time,

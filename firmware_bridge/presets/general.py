@@ -60,9 +60,10 @@ def read(seen: Observation) -> None:
 
 def _read_record(seen: Observation, fields: _Fields) -> None:
     config = seen.config
-    seen.device = name = fields.fill(config.name or "{topic}")
+    name = fields.fill(config.name or "{topic}")
     if name is None:
         return seen.ignore(f"it lacks a field of the name {config.name}")
+    seen.device = fields.fill(config.device) or name
     if config.online or config.offline:
         word = fields.fill(config.event or "{payload}")
         if word in config.online or word in config.offline:
