@@ -64,8 +64,8 @@ class KnowledgeGraph:
         """`subject|relation|object` for each type, in words where the folder has them."""
         entities, relations = (_labels(self.folder / f"{kind}2id.txt") for kind in ("entity", "relation"))
         return [
-            f"{entities.get(subject, subject)}|{relations.get(relation, relation)}|{entities.get(other, other)}"
-            for subject, relation, other in self.triples.tolist()
+            f"{entities.get(who, who)}|{relations.get(does, does)}|{entities.get(whom, whom)}"
+            for who, does, whom in self.triples.tolist()
         ]
 
     def events(self) -> Iterator[Event]:

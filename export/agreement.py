@@ -31,7 +31,7 @@ class Agreement(msgspec.Struct, frozen=True):
 
     Attributes:
         pairs: The size of the sample.
-        verdicts: The share of it with the same `valid`.
+        verdicts: The share of it that is still answered, and with the same `valid`.
         lags: Of the pairs that have a clear lag, the share with the same one within a tenth or a tick.
         score_error: The mean difference in score. A type that was left out scores zero.
     """
@@ -78,7 +78,9 @@ class Sample:
         near = np.abs(small.lags - full.lags) <= 1.0001 * leeway
         return Agreement(
             pairs=len(near),
-            verdicts=float(np.mean(small.valid == full.valid)),
+            verdicts=float(
+                np.mean((small.valid == full.valid) & (np.isnan(small.scores) == np.isnan(full.scores)))
+            ),
             lags=float(near[self._clear].mean()) if self._clear.any() else 1.0,
             score_error=float(np.abs(np.nan_to_num(small.scores) - np.nan_to_num(full.scores)).mean()),
         )

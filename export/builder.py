@@ -48,6 +48,10 @@ class Value:
     def __getitem__(self, rows: "Value") -> "Value":
         return self.then("Gather", rows)
 
+    def pick(self, columns: "Value") -> "Value":
+        """From each row, the elements that the same row of `columns` names."""
+        return self.then("GatherElements", columns, axis=1)
+
     def reshape(self, *shape: int) -> "Value":
         return self.then("Reshape", self.graph.constant(shape, np.int64))
 

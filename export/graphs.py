@@ -12,6 +12,7 @@ import onnx
 from export.builder import Graph, Value
 from trainer.arrays import Floats
 from trainer.kernels import NIL_BEYOND, TINY, LagGrid, bands, query_grid, real_parts, scan_grids
+from trainer.scorer import vertex
 from trainer.settings import Settings
 
 
@@ -36,7 +37,7 @@ class Kernel:
 
     def __init__(self, omega: Value, grid: LagGrid) -> None:
         column = omega.reshape(-1, 1)
-        self.lags = omega.graph.constant(grid.lags)
+        self._grid, self.lags = grid, omega.graph.constant(grid.lags)
         self.phases, self.blur = column * self.lags, column * grid.widths
         bell = (self.blur * self.blur * -0.5).then("Exp")
         self.tolerant = self.blur.then("Less", NIL_BEYOND).then("Where", bell, 0)
@@ -49,33 +50,33 @@ class Kernel:
     def norms(self, rows: Rows) -> Value:
         return (rows.power() @ self.tolerant + TINY).then("Sqrt")
 
-    def best_lag(self, cross: Rows, norms: Value) -> tuple[Value, Value]:
-        """The tolerant decoder: each pair's best score, and its lag of either sign."""
+    def best_lag(self, cross: Rows, norms: Value, tick: float) -> tuple[Value, Value]:
+        """The tolerant decoder: each pair's best score, and its lag of either sign in ticks."""
         even, odd = self.halves(cross, self.tolerant)
-        score, place = peak((even + odd.then("Abs")) / norms)
-        earlier = odd.then("GatherElements", place, axis=1).then("Less", 0)
-        lag = self.lags[place]
-        return score, earlier.then("Where", lag.then("Neg"), lag).reshape(-1)
-
-
-def peak(scores: Value) -> tuple[Value, Value]:
-    """The largest of each row, and a column of where it is."""
-    place = scores.then("ArgMax", axis=1)
-    return scores.then("GatherElements", place, axis=1).reshape(-1), place
+        scores, graph = (even + odd.then("Abs")) / norms, even.graph
+        best = scores.then("ArgMax", axis=1)
+        ticks = graph.constant(np.rint(self._grid.lags / tick))
+        around = [graph.constant(side, np.int64)[best] for side in self._grid.neighbours().T]
+        score, lag = vertex(
+            [scores.pick(place) for place in around],
+            [ticks[place] for place in around],
+            lambda shift: shift.then("Round"),
+        )
+        earlier = odd.pick(best).then("Less", 0)
+        return score.reshape(-1), earlier.then("Where", lag.then("Neg"), lag).reshape(-1)
 
 
 def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
     """`Scorer.best_lags`."""
     graph = Graph("pairs")
-    units = Rows(*(graph.input(name, np.float32, ["types", len(omega)]) for name in Rows._fields))
+    sums = Rows(*(graph.input(name, np.float32, ["types", len(omega)]) for name in Rows._fields))
     bodies, heads = (graph.input(name, np.int64, ["pairs"]) for name in ("body", "head"))
     kernel = Kernel(graph.constant(omega), query_grid(settings))
-    cross = Rows(units.real[bodies], units.imag[bodies]).cross(Rows(units.real[heads], units.imag[heads]))
-    norms = kernel.norms(units)
-    for name, value in zip(
-        ("score", "lag"), kernel.best_lag(cross, norms[bodies] * norms[heads]), strict=True
-    ):
-        graph.output(name, value, np.float32, ["pairs"])
+    cross = Rows(sums.real[bodies], sums.imag[bodies]).cross(Rows(sums.real[heads], sums.imag[heads]))
+    norms = kernel.norms(sums)
+    score, ticks = kernel.best_lag(cross, norms[bodies] * norms[heads], settings.tick)
+    graph.output("score", score, np.float32, ["pairs"])
+    graph.output("ticks", ticks, np.float32, ["pairs"])
     return graph.model()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from export.builder import Graph, Value
-from export.graphs import Kernel, Rows, peak
+from export.graphs import Kernel, Rows
 from export.quantise import Precision, Quantised, unpacked
 from trainer.arrays import Floats
 from trainer.decoders import THETA, THRESHOLD, least_count
@@ -33,14 +33,14 @@ def model_graph(
 
     body, head = sums(bodies), sums(heads)
     kernel = Kernel(frequencies, query_grid(settings))
-    score, lag = kernel.best_lag(body.cross(head), kernel.norms(body) * kernel.norms(head))
+    score, ticks = kernel.best_lag(body.cross(head), kernel.norms(body) * kernel.norms(head), settings.tick)
     fewer = tallies[bodies].then("Min", tallies[heads])
     valid = (fewer * 2).then("Greater", (tallies[bodies] + tallies[heads]) * THETA)
     valid = valid.then("And", fewer.then("GreaterOrEqual", least_count(settings)))
     graph.output("valid", valid.then("And", score.then("GreaterOrEqual", THRESHOLD)), np.bool_, ["pairs"])
 
     cross = Rows.cross(*_whitened([body, head], rows.dim))
-    answers = score, lag, *_follow(cross, frequencies, settings)
+    answers = score.then("Min", 1), ticks * settings.tick, *_follow(cross, frequencies, settings)
     for name, value in zip(("score", "lag", "follow_score", "follow_lag"), answers, strict=True):
         graph.output(name, value, np.float32, ["pairs"])
     return graph.model()
@@ -60,8 +60,9 @@ def _follow(cross: Rows, omega: Value, settings: Settings) -> tuple[Value, Value
     kernel = Kernel(omega, LagGrid(np.r_[sharp.lags, broad.lags], np.r_[sharp.widths, broad.widths]))
     weights = kernel.blur.then("Sqrt") * kernel.tolerant
     even, odd = kernel.halves(cross, weights / (_column_sums(weights * weights) * 0.5 + TINY).then("Sqrt"))
-    score, place = peak(even + odd)
-    return score, kernel.lags[place].reshape(-1)
+    scores = even + odd
+    best = scores.then("ArgMax", axis=1)
+    return scores.pick(best).reshape(-1), kernel.lags[best].reshape(-1)
 
 
 def _column_sums(matrix: Value) -> Value:

@@ -15,7 +15,7 @@ import numpy as np
 from export.graphs import pair_graph, scan_graph
 from trainer.arrays import Floats, Ints, Vectors
 from trainer.errors import EdgeNeError
-from trainer.kernels import real_parts, unit_rows, whitened
+from trainer.kernels import real_parts, whitened
 from trainer.scorer import NumpyScorer, Peaks, Scorer
 from trainer.settings import Settings
 
@@ -72,10 +72,10 @@ class OnnxScorer:
         self._pairs = open_session(pair_graph(settings, omega).SerializeToString(), provider, threads)
         self._scan = open_session(scan_graph(settings, omega).SerializeToString(), provider, threads)
 
-    def best_lags(self, units: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
-        feed = {"real": units.real.copy(), "imag": units.imag.copy(), "body": bodies, "head": heads}
-        scores, lags = self._pairs.run(None, feed)
-        return scores, lags
+    def best_lags(self, sums: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
+        feed = {"real": sums.real.copy(), "imag": sums.imag.copy(), "body": bodies, "head": heads}
+        scores, ticks = self._pairs.run(None, feed)
+        return scores, ticks
 
     def hold(self, heads: Vectors) -> Peaks:
         from onnxruntime import OrtValue
@@ -123,11 +123,11 @@ def open_scorer(
 
 def _proven(plain: NumpyScorer, provider: str, threads: int | None) -> OnnxScorer:
     noise = np.random.default_rng(0).standard_normal((4, 2 * len(plain.omega)), np.float32)
-    units, rows = unit_rows(noise.view(np.complex64)), np.arange(4)
+    sums, rows = noise.view(np.complex64), np.arange(4)
 
     def answers(scorer: Scorer) -> Floats:
-        scores, _ = scorer.best_lags(units, rows, rows[::-1])
-        peaks = scorer.hold(whitened(units))(whitened(units[:2]))
+        scores, _ = scorer.best_lags(sums, rows, rows[::-1])
+        peaks = scorer.hold(whitened(sums))(whitened(sums[:2]))
         return np.concatenate([scores, peaks.ravel() / 10])
 
     try:

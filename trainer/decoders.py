@@ -20,13 +20,14 @@ from trainer.scorer import Scorer
 from trainer.settings import Settings
 from trainer.table import Table
 
-THRESHOLD = 0.972
+THRESHOLD = 0.971
 """The score with the best F1 on ICEWS14. It is used unchanged on all other data."""
 
 THETA = 0.8
 """The general confidence that a valid pair exceeds."""
 
-_NUMBERS_PER_TILE = 100_000
+_NUMBERS_PER_TILE = 80_000
+_CURVE_STEP = 0.01
 
 
 class Verdict(NamedTuple):
@@ -70,22 +71,26 @@ def query(scorer: Scorer, bodies: Table, heads: Table) -> list[Verdict]:
 
 def query_rows(scorer: Scorer, table: Table, bodies: Ints, heads: Ints) -> Verdicts:
     """Judge pairs of rows of one table. Quicker and smaller than `query` where pairs share types."""
-    scores, lags = np.empty(len(bodies)), np.empty(len(bodies))
-    size = max(1, _NUMBERS_PER_TILE // len(scorer.omega))
-    for start in range(0, len(bodies), size):
-        part = slice(start, start + size)
-        rows, places = np.unique(np.concatenate([bodies[part], heads[part]]), return_inverse=True)
-        scores[part], lags[part] = scorer.best_lags(unit_rows(table.sums[rows]), *places.reshape(2, -1))
-    # Only a row of zeros scores exactly nothing at its best lag.
-    unknown = scores == 0
-    scores[unknown] = lags[unknown] = np.nan
+    # A pair and its reverse differ only in the sign of the lag, so they are scored once.
+    low, high = np.minimum(bodies, heads), np.maximum(bodies, heads)
+    _, firsts, copies = np.unique(low * len(table.sums) + high, return_index=True, return_inverse=True)
+    best = np.empty((2, len(firsts)))
+    asked, size = firsts.argsort(), max(1, _NUMBERS_PER_TILE // len(scorer.omega))
+    for start in range(0, len(asked), size):
+        part = asked[start : start + size]
+        wanted = np.stack([low[firsts[part]], high[firsts[part]]])
+        rows = np.unique(wanted)
+        best[:, part] = scorer.best_lags(table.sums[rows], *rows.searchsorted(wanted))
+    best[:, best[0] == 0] = np.nan  # Only a row of zeros scores exactly nothing at its best lag.
+    scores, ticks = best[:, copies]
+    lags = np.round(np.where(bodies > heads, -ticks, ticks) * scorer.settings.tick, 3) + 0.0  # −0 + 0 is 0.
     allowed = counts_allow(scorer.settings, table.counts[bodies], table.counts[heads])
-    return Verdicts(allowed & (scores >= THRESHOLD), np.minimum(scores, 1), lags + 0.0)  # −0 + 0 is 0.
+    return Verdicts(allowed & (scores >= THRESHOLD), np.minimum(scores, 1), lags)
 
 
 def curve(scorer: Scorer, body: Vectors, head: Vectors) -> tuple[Floats, Floats]:
     """The lags in seconds from −max-lag to max-lag, and the tolerant score of two sums at each."""
-    grid = query_grid(scorer.settings)
+    grid = query_grid(scorer.settings, _CURVE_STEP)
     lags, weights = np.concatenate([-grid.lags[:0:-1], grid.lags]), grid.tolerant(scorer.omega)
     weights = np.concatenate([weights[:, :0:-1], weights], axis=1)
     units = unit_rows(np.stack([body, head]))

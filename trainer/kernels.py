@@ -3,7 +3,7 @@
 Σ conj(S_b) S_h exp(iωτ) is a sketch of how often the head comes τ after the body. A weight on each
 frequency blurs that sketch over a width s, so that lags which vary by about s still add up:
 
-    tolerant   W = exp(-½(ωs)²)          s = 1.5 ⌈0.1 τ⌉ ticks, the paper's leeway     asks of one pair
+    tolerant   W = exp(-½(ωs)²)          s = 1.5 times the paper's leeway ⌈0.1 τ⌉      asks of one pair
     band-pass  w = √(ωs) exp(-½(ωs)²)    s = max(0.05 τ, tick), or 0.35 τ if broad     scans all pairs
 
 Since s grows with τ, lags can be spaced by ratio, and high frequencies drop out at long lags. The
@@ -15,16 +15,16 @@ from functools import cache
 
 import numpy as np
 
-from trainer.arrays import Floats, Vectors
+from trainer.arrays import Floats, Ints, Vectors
 from trainer.settings import Settings
 
 NIL_BEYOND = 4.0
 """The ωs past which a weight is taken as zero. It has fallen under a thousandth by then."""
 
-TINY = 1e-20
+TINY = 1e-30
 """Added to a power before dividing by it, so that a row of zeros scores zero."""
 
-_QUERY_STEP = 0.04
+_QUERY_STEP = 0.07
 _SHARP_WIDTH = 0.05
 _BROAD_WIDTH = 0.35
 _LAGS_PER_BAND = 32
@@ -37,6 +37,10 @@ class LagGrid:
 
     lags: Floats
     widths: Floats
+
+    def neighbours(self) -> Ints:
+        """For each lag, the places of the one before, itself and the one after. An end repeats itself."""
+        return np.clip(np.arange(len(self.lags))[:, None] + [-1, 0, 1], 0, len(self.lags) - 1)
 
     def tolerant(self, omega: Floats) -> Floats:
         """W, with a row for each frequency and a column for each lag."""
@@ -66,9 +70,11 @@ def _whole_ticks(settings: Settings, step: float) -> Floats:
     return np.unique(np.floor(_spaced(settings, 1, step) + 1e-6))
 
 
-def query_grid(settings: Settings) -> LagGrid:
-    ticks = np.concatenate([[0], _whole_ticks(settings, _QUERY_STEP)])
-    return LagGrid(ticks * settings.tick, 1.5 * np.ceil(ticks / 10) * settings.tick)
+def query_grid(settings: Settings, step: float = _QUERY_STEP) -> LagGrid:
+    ticks = np.concatenate([[0], _whole_ticks(settings, step)])
+    # Past its first step ⌈τ/10⌉ gives way to a line over its corners, so that peaks can be interpolated.
+    leeway = np.where(ticks > 10, (ticks + 9) / 10, np.ceil(ticks / 10))
+    return LagGrid(ticks * settings.tick, 1.5 * leeway * settings.tick)
 
 
 def scan_grids(settings: Settings) -> tuple[LagGrid, LagGrid]:

@@ -4,7 +4,7 @@ A scorer sees one tile at a time: `trainer.decoders` and `trainer.scan` cut the 
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,11 +23,31 @@ class Scorer(Protocol):
     settings: Settings
     omega: Floats
 
-    def best_lags(self, units: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
-        """The best tolerant score of each pair of rows of `units`, and its lag in seconds."""
+    def best_lags(self, sums: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
+        """The best tolerant score of each pair of rows of `sums`, and its lag in whole ticks.
+
+        Between the lags of the grid, the peak is that of a parabola through the best and its neighbours.
+        """
 
     def hold(self, heads: Vectors) -> Peaks:
         """Keep whitened heads where the arithmetic is done, to scan any number of bodies against."""
+
+
+def vertex(heights: Any, places: Any, rounded: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """The height and whole-numbered place of the top of a parabola through three points, highest between.
+
+    It uses arithmetic alone, so it serves arrays and the values of an ONNX graph alike.
+
+    >>> vertex([0, 21, 16], [0, 3, 8], round)
+    (25.0, 5)
+    """
+    left, right = places[1] - places[0], places[2] - places[1]
+    rise, fall = heights[1] - heights[0], heights[1] - heights[2]
+    bend, tilt = rise * right + fall * left, rise * right * right - fall * left * left
+    shift = rounded(tilt / (bend * 2 + TINY))
+    return heights[1] + shift * (tilt - bend * shift) / (left * right * (left + right) + TINY), places[
+        1
+    ] + shift
 
 
 class NumpyScorer:
@@ -40,18 +60,21 @@ class NumpyScorer:
         grid = query_grid(settings)
         weights = grid.tolerant(omega)
         turns = grid.turns(omega, weights).T
-        self._lags, self._weights = grid.lags, weights.astype(np.float32)
+        self._ticks, self._neighbours = np.rint(grid.lags / settings.tick), grid.neighbours()
+        self._weights = weights.astype(np.float32)
         self._even, self._odd = turns.real.copy(), turns.imag.copy()
         self._bands = [bands(each, omega) for each in scan_grids(settings)]
 
-    def best_lags(self, units: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
-        norms = np.sqrt((units.real**2 + units.imag**2) @ self._weights + np.float32(TINY))
-        cross = units.conj()[bodies] * units[heads]
+    def best_lags(self, sums: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
+        norms = np.sqrt((sums.real**2 + sums.imag**2) @ self._weights + np.float32(TINY))
+        cross = sums.conj()[bodies] * sums[heads]
         # The score is even + odd at τ and even − odd at −τ, so one product serves both signs.
         even, odd = cross.real.copy() @ self._even, cross.imag.copy() @ self._odd
         scores = (even + np.abs(odd)) / (norms[bodies] * norms[heads])
-        best = np.arange(len(scores)), scores.argmax(axis=1)
-        return scores[best], np.where(odd[best] < 0, -1, 1) * self._lags[best[1]]
+        pairs, best = np.arange(len(scores)), scores.argmax(axis=1)
+        around = self._neighbours[best].T
+        score, tick = vertex(scores[pairs, around], self._ticks[around], np.rint)
+        return score, np.where(odd[pairs, best] < 0, -tick, tick)
 
     def hold(self, heads: Vectors) -> Peaks:
         columns = real_parts(heads).T

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -25,8 +27,8 @@ def test_a_lag_is_found_with_its_sign(lag, provider):
     knowledge = learned({"a": times, "b": times + lag})
     forward, backward = ask(knowledge, ("a", "b"), ("b", "a"), provider=provider)
     assert forward.valid
-    assert forward.lag == pytest.approx(lag, rel=0.04)
-    assert backward == (True, pytest.approx(forward.score, abs=1e-5), -forward.lag)
+    assert forward.lag == pytest.approx(lag, rel=0.01)
+    assert backward == pytest.approx((True, forward.score, -forward.lag), rel=1e-3)
 
 
 def test_a_lag_may_vary_by_days_when_it_is_long():
@@ -60,7 +62,11 @@ def test_shifting_every_time_changes_no_score():
     times = {name: np.round(each) for name, each in workshop().items()}
     shifted = ask(learned({name: each + 987_654_321 for name, each in times.items()}), *pairs)
     for before, after in zip(ask(learned(times), *pairs), shifted, strict=True):
-        assert after == (before.valid, pytest.approx(before.score, abs=1e-5), before.lag)
+        assert after == (
+            before.valid,
+            pytest.approx(before.score, abs=1e-5),
+            pytest.approx(before.lag, abs=1),
+        )
 
 
 @pytest.mark.parametrize("provider", ["numpy", "cpu"])
@@ -72,8 +78,15 @@ def test_tiled_scores_are_the_peaks_of_the_plain_curve(provider):
     verdicts = query_rows(scorer, table, bodies, heads)
     for pair in range(0, 700, 35):
         lags, scores = curve(scorer, table.sums[bodies[pair]], table.sums[heads[pair]])
-        assert verdicts.scores[pair] == pytest.approx(scores.max(), abs=1e-5)
-        assert scores[lags == verdicts.lags[pair]] == pytest.approx(scores.max(), abs=1e-5)
+        assert verdicts.scores[pair] == pytest.approx(scores.max(), abs=0.003)
+        assert np.interp(verdicts.lags[pair], lags, scores) == pytest.approx(scores.max(), abs=0.003)
+
+
+def test_onnx_agrees_with_numpy():
+    knowledge = learned(workshop())
+    pairs = list(product(knowledge.names(), repeat=2))
+    for plain, fast in zip(ask(knowledge, *pairs), ask(knowledge, *pairs, provider="cpu"), strict=True):
+        assert fast == (plain.valid, pytest.approx(plain.score, abs=1e-5), pytest.approx(plain.lag, rel=1e-3))
 
 
 def test_no_pairs_give_no_verdicts():

@@ -88,7 +88,7 @@ print(json.dumps([names, *(each.tolist() for each in (valid, score, lag, follow_
     model = load_model(path)
     scorer, table = NumpyScorer(model.settings, model.omega), model.table(names)
     verdicts = query(scorer, model.table(["pump"] * len(names)), table)
-    assert verdicts == [(v, pytest.approx(s, abs=1e-4), t) for v, s, t in zip(valid, score, lag, strict=True)]
+    assert verdicts == [pytest.approx(each, rel=1e-3) for each in zip(valid, score, lag, strict=True)]
     assert [name for name, each in zip(names, valid, strict=True) if each] == ["full", "pump"]
     (proposals,) = propose(scorer, model.table(["pump"]).sums, table.sums, len(names))
     for head, best in {each.head: each for each in reversed(proposals)}.items():
