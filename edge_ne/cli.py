@@ -1,9 +1,12 @@
 """The `edge-ne` command."""
 
+import io
+import logging
 import sys
 
 import typer
 
+from edge_ne.commands import control, daemon, learning, preview, priors, reading
 from edge_ne.commands.output import errors
 from trainer.errors import EdgeNeError
 
@@ -13,13 +16,27 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for commands in (daemon, learning, reading, control, preview, priors):
+    app.add_typer(commands.app)
+
 benchmark = typer.Typer(help="Measure accuracy, size and speed.", no_args_is_help=True)
+for benchmarks in (priors,):
+    benchmark.add_typer(benchmarks.benchmark)
 app.add_typer(benchmark, name="benchmark")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="%(message)s")
     try:
         app()
-    except (EdgeNeError, OSError) as error:
-        errors.print(f"error: {error}", soft_wrap=True)
-        sys.exit(1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except EdgeNeError as error:
+        _fail(str(error))
+
+
+def _fail(message: str) -> None:
+    errors.print(f"error: {message}", soft_wrap=True)
+    sys.exit(1)

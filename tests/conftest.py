@@ -1,8 +1,12 @@
 import os
+import signal
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.live import MOSQUITTO, Mosquitto, Observer, Serve
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -15,3 +19,43 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; set EDGE_NE_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def start_mosquitto(tmp_path):
+    if not MOSQUITTO:
+        (pytest.fail if os.environ.get("EDGE_NE_REQUIRE_TOOLS") else pytest.skip)(
+            "mosquitto is not installed"
+        )
+    with ExitStack() as stack:
+
+        def start(**options):
+            broker = Mosquitto(tmp_path, **options)
+            stack.callback(broker.stop, signal.SIGKILL)
+            return broker
+
+        yield start
+
+
+@pytest.fixture
+def mosquitto(start_mosquitto):
+    return start_mosquitto()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts daemons, each with the state folder `tmp_path / device`."""
+    with ExitStack() as stack:
+
+        def start(*options, device="dev"):
+            daemon = Serve(tmp_path / device, *options, device=device)
+            stack.callback(daemon.stop, signal.SIGKILL)
+            return daemon.start()
+
+        yield start
+
+
+@pytest.fixture
+def observe():
+    with ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(closing(Observer(*arguments)))

@@ -5,12 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trainer.arrays import Ints, Mask
-
-
-def answered(bodies: Ints, heads: Ints, low: int, high: int) -> Mask:
-    """Whether any head lies from `low` to `high` after each body. One head may answer several."""
-    return heads.searchsorted(bodies + low) < heads.searchsorted(bodies + high, "right")
+from trainer.arrays import Ints
 
 
 def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
@@ -31,6 +26,23 @@ def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
             free += free < limit
         matches[hopeful] = granted
     return matches
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """The indices of several ranges, one after another.
+
+    >>> ranges(np.array([2, 7]), np.array([3, 1]))
+    array([2, 3, 4, 7])
+    """
+    indices: Ints = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    return indices
+
+
+def all_lags(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
+    """The lag from each body to every head in its window."""
+    first = heads.searchsorted(bodies + low)
+    sizes = heads.searchsorted(bodies + high, "right") - first
+    return heads[ranges(first, sizes)] - np.repeat(bodies, sizes)
 
 
 def nearest_lags(bodies: Ints, heads: Ints, low: int, high: int, lag: int) -> Ints:

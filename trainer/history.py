@@ -37,7 +37,8 @@ class Settled:
         weight: Their number, faded alike.
         count: Their number.
         until: The time of the last settled event.
-        recent: The newest of them.
+        running_for: How long events had then been coming without a pause.
+        recent: The newest onsets.
         edge: Positions of the last settled events, whose bursts may go on in the tail.
     """
 
@@ -45,6 +46,7 @@ class Settled:
     weight: float
     count: int
     until: int
+    running_for: int
     recent: Occurrences
     edge: Ints
 
@@ -102,19 +104,21 @@ class History:
     def settle(self, settings: Settings, spectrum: Spectrum, keep: int) -> None:
         """Fold the oldest block of the tail into the sum, and list the newest `keep` onsets."""
         burst_gap = round(1000 * settings.burst_gap)
-        stretch = self._tail(2 * BLOCK)
+        stretch = self.tail(2 * BLOCK)
         block = stretch[:BLOCK]
-        new = onsets(block, merging_gap(stretch, burst_gap), self._earlier())
+        new = self._onsets(block, stretch, burst_gap)
         nothing = np.zeros(len(spectrum.omega), np.complex64)
-        old = self.settled or Settled(nothing, 0, 0, self.times[0], Occurrences(NO_TIMES), NO_TIMES)
+        old = self.settled or Settled(nothing, 0, 0, self.times[0], 0, Occurrences(NO_TIMES), NO_TIMES)
         until = max(old.until, int(block.times[-1]))
         left = float(fading(until - old.until, settings.half_life))
         weights = fading(until - new.times, settings.half_life)
+        unbroken = not len(onsets(block, burst_gap, old.edge))
         self.settled = Settled(
             vector=old.vector * left + spectrum.sums(new.positions, np.zeros_like(new.times), 1, weights)[0],
             weight=old.weight * left + float(weights.sum()),
             count=old.count + len(new),
             until=until,
+            running_for=old.running_for + until - old.until if unbroken else 0,
             recent=(old.recent | new)[-keep:],
             edge=block.since(int(block.times[-1]) - burst_gap).positions.copy(),
         )
@@ -124,8 +128,8 @@ class History:
 
     def unsettled(self, settings: Settings) -> Occurrences:
         """The onsets of the tail."""
-        tail = self._tail(len(self.times))
-        return onsets(tail, merging_gap(tail, round(1000 * settings.burst_gap)), self._earlier())
+        tail = self.tail()
+        return self._onsets(tail, tail, round(1000 * settings.burst_gap))
 
     def listed(self, settings: Settings) -> tuple[Occurrences, int]:
         """The onsets whose times are still known, and the number of older ones."""
@@ -133,16 +137,22 @@ class History:
             return self.unsettled(settings), 0
         return self.settled.recent | self.unsettled(settings), self.settled.count - len(self.settled.recent)
 
-    def _tail(self, length: int) -> Occurrences:
+    def merging_gap(self, burst_gap: int) -> int:
+        return merging_gap(self.tail(), burst_gap, self.settled.running_for if self.settled else 0)
+
+    def tail(self, length: int | None = None) -> Occurrences:
+        """A copy of the tail, or of its first events."""
         keys = None if self.keys is None else np.frombuffer(self.keys[:length], np.int64)
         return Occurrences(np.frombuffer(self.times[:length], np.int64), keys)
 
-    def _earlier(self) -> Ints:
+    def _onsets(self, events: Occurrences, stretch: Occurrences, burst_gap: int) -> Occurrences:
+        """The onsets of the tail's first events, merged under the gap that suits a stretch of it."""
         if self.settled is None:
-            return NO_TIMES
-        if self.times[0] >= self.settled.until:
-            return self.settled.edge
-        return np.concatenate([self.settled.recent.positions, self.settled.edge])
+            return onsets(events, merging_gap(stretch, burst_gap))
+        earlier = self.settled.edge
+        if self.times[0] < self.settled.until:
+            earlier = np.concatenate([self.settled.recent.positions, earlier])
+        return onsets(events, merging_gap(stretch, burst_gap, self.settled.running_for), earlier)
 
     def _key(self, index: int) -> int:
         return 0 if self.keys is None else self.keys[index]

@@ -18,6 +18,7 @@ from trainer.events import Event
 from trainer.history import DEFAULT_KEEP, History
 from trainer.occurrences import NO_TIMES, Occurrences, key_hash
 from trainer.origin import Origin
+from trainer.outages import Outages
 from trainer.settings import Settings
 from trainer.spectrum import Spectrum, log_frequencies
 from trainer.table import Table, fading
@@ -66,6 +67,11 @@ class Overlap:
 class Knowledge:
     """Learns events one at a time, in any order, and gives the table for any types.
 
+    Attributes:
+        newest: The latest time learned, in milliseconds.
+        forgotten_pairs: For the id of each forgotten rule, the time up to which its evidence is void.
+        forgotten_types: Types whose rows in the model are void.
+
     >>> knowledge = Knowledge(Settings())
     >>> [knowledge.learn(Event("door", time)) for time in (100.0, 110.0, 100.0, 900.0)]
     [True, True, False, True]
@@ -82,7 +88,9 @@ class Knowledge:
         self.model: Model | None = None
         self.overlap: Overlap | None = None
         self.newest = 0
-        self.outages: list[tuple[int, int]] = []
+        self.outages = Outages()
+        self.forgotten_pairs: dict[str, int] = {}
+        self.forgotten_types: set[str] = set()
         self.recent_ids: deque[int] = deque()
         self._id_set: set[int] = set()
 
@@ -125,7 +133,10 @@ class Knowledge:
         return own is not None and own.has(time, key)
 
     def forget(self, name: str) -> None:
-        """Drop what the origins know of a type."""
+        """Drop all that is known of a type. If it comes again, it is learned afresh."""
+        if self._in_model(name):
+            self.forgotten_types.add(name)
+        self.outages.spans.pop(name, None)
         for origin in self.origins:
             origin.histories.pop(name, None)
 
@@ -157,11 +168,27 @@ class Knowledge:
         return max(self.newest, self.model.reference) if self.model else self.newest
 
     def names(self) -> list[str]:
-        names = set(self.model.rows) if self.model else set()
+        names = self.model.rows.keys() - self.forgotten_types if self.model else set()
         return sorted(names.union(*(origin.histories for origin in self.origins)))
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.histories(name)) or (self.model is not None and name in self.model.rows)
+        return name in self.own.histories or self.is_inherited(name)
+
+    def _in_model(self, name: str) -> bool:
+        return self.model is not None and name in self.model.rows and name not in self.forgotten_types
+
+    def is_inherited(self, name: str) -> bool:
+        """Whether the type is known from a model or another origin."""
+        return self._in_model(name) or any(name in origin.histories for origin in self.others.values())
+
+    def events_of(self, name: str) -> int:
+        """How many events of a type the origins have seen."""
+        return sum(history.events for history in self.histories(name))
+
+    def merging_gap(self, name: str) -> int:
+        """The gap in milliseconds under which the type's events now merge."""
+        burst_gap = round(1000 * self.settings.burst_gap)
+        return min((history.merging_gap(burst_gap) for history in self.histories(name)), default=burst_gap)
 
     def histories(self, name: str) -> list[History]:
         return [origin.histories[name] for origin in self.origins if name in origin.histories]
@@ -178,7 +205,7 @@ class Knowledge:
 
     def onsets(self, origin: str, name: str) -> int:
         """How many of this origin's onsets of this type the table includes."""
-        included = self.model.onsets(origin, name) if self.model else 0
+        included = self.model.onsets(origin, name) if self.model and self._in_model(name) else 0
         held = self.own if origin == self.own.id else self.others.get(origin)
         if held is None or name not in held.histories:
             return included
@@ -196,10 +223,10 @@ class Knowledge:
         left = float(fading(reference - self.model.reference, self.settings.half_life))
         if self.overlap:
             for row, name in enumerate(names):
-                if name in self.overlap.rows and self.histories(name):
+                if name in self.overlap.rows and self._in_model(name):
                     table.sums[row] -= left * self.overlap.table.sums[self.overlap.rows[name]]
                     table.counts[row] -= left * self.overlap.table.counts[self.overlap.rows[name]]
-        base = self.model.table(names)
+        base = self.model.table(["" if name in self.forgotten_types else name for name in names])
         sums = np.ascontiguousarray(table.sums[:, self.model.columns]) + left * base.sums
         return Table(sums, table.counts + left * base.counts)
 
@@ -256,5 +283,6 @@ class Knowledge:
             id_: replace(each, histories=dict(each.histories)) for id_, each in self.others.items()
         }
         twin.model, twin.overlap = self.model, self.overlap
-        twin.newest, twin.outages = self.newest, list(self.outages)
+        twin.newest, twin.outages = self.newest, self.outages.copy()
+        twin.forgotten_pairs, twin.forgotten_types = dict(self.forgotten_pairs), set(self.forgotten_types)
         return twin

@@ -15,7 +15,8 @@ from trainer.arrays import Ints, Mask
 NO_TIMES: Ints = np.zeros(0, np.int64)
 
 _STEADY_RUN = 20
-_ENDLESS_RUN = 250
+_STEADY_GAPS = 10
+_ENDLESS_GAPS = 120
 
 
 def key_hash(key: str | None) -> int:
@@ -55,11 +56,12 @@ class Occurrences:
         return Occurrences(times, keys)[times.argsort(kind="stable")]
 
 
-def merging_gap(events: Occurrences, burst_gap: int) -> int:
+def merging_gap(events: Occurrences, burst_gap: int, running_for: int = 0) -> int:
     """The gap under which these events merge: `burst_gap`, or less for a type that does not pause.
 
     A machine on a 20 s cycle would otherwise be a single burst. It is told from a chattering sensor
-    by runs that are long and steady, or that hardly ever end.
+    by runs that are long and steady, or that go on for 120 burst gaps (an hour by default).
+    `running_for` is how long the first run had lasted before these events.
     """
     if len(events) < _STEADY_RUN:
         return burst_gap
@@ -67,11 +69,11 @@ def merging_gap(events: Occurrences, burst_gap: int) -> int:
     inside = np.sort(steps[steps <= burst_gap])
     runs = len(events) - len(inside)
     elapsed = inside.cumsum()
-    if len(events) < _STEADY_RUN * runs or elapsed[-1] <= 10 * burst_gap * runs:
+    if len(events) < _STEADY_RUN * runs or elapsed[-1] + running_for <= _STEADY_GAPS * burst_gap * runs:
         return burst_gap
     # Quantiles by time rather than by count, so that contact bounce does not hide the cycle.
     short, cycle, long = inside[elapsed.searchsorted(elapsed[-1] * np.array([0.1, 0.5, 0.9]))]
-    if long <= 2 * short or len(events) >= _ENDLESS_RUN * runs:
+    if long <= 2 * short or elapsed[-1] + running_for > _ENDLESS_GAPS * burst_gap * runs:
         return int(cycle) // 8
     return burst_gap
 

@@ -66,19 +66,30 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
         window = f"{say_duration(self.lag_low)} to {say_duration(self.lag_high)}"
         return f"{self.head} follows {self.body} after about {say_duration(self.lag)} ({window}; {record})"
 
+    def notes(self) -> list[str]:
+        """What sets it apart from an ordinary rule, in a few words each."""
+        notes = {
+            "muted": self.muted,
+            "pinned": self.pinned,
+            "same source": self.mark == "same_source",
+            f"by way of {self.via}": self.via,
+            f"near-copy of {self.folded_into}": self.folded_into,
+        }
+        return [note for note, applies in notes.items() if applies]
+
 
 class Routine(msgspec.Struct, frozen=True, kw_only=True):
-    """A type that keeps to the clock: every `period` seconds, `phase` seconds after local midnight."""
+    """A type that comes every `period` seconds: if daily, `at` seconds after local midnight."""
 
     event: str
     period: float
-    phase: float
+    at: int | None = None
     support: int
     confidence: float
 
     def sentence(self) -> str:
         when = f"every {say_duration(self.period)}"
-        if self.period == 86_400:
-            minutes = round(self.phase / 60) % 1440
+        if self.at is not None:
+            minutes = round(self.at / 60) % 1440
             when = f"daily at {minutes // 60:02}:{minutes % 60:02}"
         return f"{self.event} comes {when} ({self.support} times)"

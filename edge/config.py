@@ -1,0 +1,127 @@
+"""The TOML config. Options on the command line take precedence over it."""
+
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from firmware_bridge.translator import SourceConfig
+from trainer.errors import EdgeNeError
+from trainer.events import MAX_TEXT_LENGTH
+from trainer.history import DEFAULT_KEEP
+from trainer.rules import Rule, rule_id
+from trainer.settings import MAX_DURATION
+from trainer.timetext import parse_duration
+
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_TEXT_LENGTH)]
+
+
+class Duration(float):
+    """Seconds, written as `30s` or `4h`."""
+
+
+class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Learning(_Table):
+    """The fields of `Settings`. One that is not given is the state's own, or else the default."""
+
+    tick: Duration | None = None
+    max_lag: Duration | None = None
+    dim: int | None = None
+    burst_gap: Duration | None = None
+    half_life: Duration | None = None
+    seed: int | None = None
+
+    def given(self) -> dict[str, Any]:
+        fields = msgspec.structs.asdict(self).items()
+        return {
+            name: float(each) if isinstance(each, Duration) else each
+            for name, each in fields
+            if each is not None
+        }
+
+
+class Alerts(_Table):
+    """`budget` is in false alerts a day. `grace` is how long late data is waited for."""
+
+    budget: Annotated[float, msgspec.Meta(ge=0)] = 1.5
+    grace: Duration = Duration(30)
+    unusual_time: bool = True
+
+
+class Limits(_Table):
+    """`keep` is the onsets listed for each type, and `expectations` the most that are open at once."""
+
+    keep: Annotated[int, msgspec.Meta(ge=50, le=1_000_000)] = DEFAULT_KEEP
+    types: Annotated[int, msgspec.Meta(ge=10)] = 20_000
+    expectations: Annotated[int, msgspec.Meta(ge=0)] = 250_000
+    model_bytes: Annotated[int, msgspec.Meta(ge=0)] = 64 << 20
+
+
+class HandRule(_Table):
+    """`head` must follow `body`, no sooner than `after` and no later than `within`."""
+
+    body: _Name
+    head: _Name
+    within: Duration
+    after: Duration = Duration(0)
+
+    def __post_init__(self) -> None:
+        if not self.after < self.within <= MAX_DURATION:
+            raise ValueError("`within` must be longer than `after`, and under 100 years")
+
+    def as_rule(self) -> Rule:
+        return Rule(
+            id=rule_id(self.body, self.head),
+            body=self.body,
+            head=self.head,
+            lag=(self.after + self.within) / 2,
+            lag_low=float(self.after),
+            lag_high=float(self.within),
+            manual=True,
+        )
+
+
+class Config(_Table):
+    broker: str | None = None
+    device: str | None = None
+    timezone: str = "UTC"
+    provider: str = "auto"
+    http: str | None = None
+    trust: tuple[str, ...] = ()
+    home_assistant: bool = False
+    learning: Learning = Learning()
+    alerts: Alerts = Alerts()
+    limits: Limits = Limits()
+    source: tuple[SourceConfig, ...] = ()
+    rule: tuple[HandRule, ...] = ()
+    descriptions: dict[str, str] = {}
+
+    @property
+    def zone(self) -> tzinfo:
+        try:
+            return ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise EdgeNeError(
+                f"{self.timezone!r} is not a time zone: use a name such as Europe/Oslo"
+            ) from None
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    try:
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Config, dec_hook=_duration)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, EdgeNeError) as error:
+        raise EdgeNeError(f"{path}: {error}") from None
+
+
+def _duration(_kind: type, value: object) -> Duration:
+    try:
+        return Duration(parse_duration(str(value)))
+    except EdgeNeError as error:
+        raise ValueError(str(error)) from None  # msgspec adds the key's place to this kind of error.

@@ -1,0 +1,92 @@
+"""Knowing up to when the daemon has heard everything.
+
+A connection can be dead without either end knowing, and a live one can be minutes behind. So before
+an absence is believed, the daemon sends itself a marker through the broker: once that is back, so is
+all that was published before it. The first marker after a reconnection also shows where the backlog ends.
+"""
+
+import logging
+import time
+from uuid import uuid4
+
+from edge.state import State
+from firmware_bridge.mqtt import KEEPALIVE, Link
+from trainer.outages import SITE
+from trainer.timetext import say_duration
+
+_HEARTBEAT = 30
+_GIVE_UP = 2 * KEEPALIVE + 5  # By then the keep-alive would have ended a dead connection.
+_CLOCK_JUMP = 10
+
+log = logging.getLogger(__name__)
+
+
+class Hearing:
+    """Keeps `state.heard` and the site's outages.
+
+    Attributes:
+        caught_up: The time before which every message has been handled.
+        in_backlog: Messages are coming that the broker kept, so their arrival is not their time.
+    """
+
+    def __init__(self, state: State, link: Link, topic: str) -> None:
+        self._state, self._link, self._topic = state, link, topic
+        self.caught_up = 0.0
+        self.in_backlog = False
+        self._echoes: bool | None = None
+        self._marker: bytes | None = None
+        self._marker_time = self._marker_clock = 0.0
+        self._clock_offset = time.time() - time.monotonic()
+        if state.heard:
+            self.lost()
+
+    def lost(self) -> None:
+        self._state.knowledge.outages.begin(SITE, round(1000 * min(self._state.heard, time.time())))
+
+    def regained(self, now: float) -> None:
+        self._state.knowledge.outages.end(SITE, round(1000 * now))
+        self._state.heard = now
+        self.in_backlog = self._link.resumed
+        self._send_marker(now)
+
+    def clock_jumped(self, now: float) -> bool:
+        """Whether the clock has been set since the last call. The time that it skipped is an outage."""
+        offset = time.time() - time.monotonic()
+        jump, self._clock_offset = offset - self._clock_offset, offset
+        if abs(jump) < _CLOCK_JUMP:
+            return False
+        log.warning("the clock jumped by %s; open expectations are dropped", say_duration(jump))
+        self.lost()
+        self.caught_up = 0.0
+        if self._link.connected:
+            self._state.knowledge.outages.end(SITE, round(1000 * now))
+            self._state.heard = now
+            self._send_marker(now)
+        return True
+
+    def echo(self, payload: bytes) -> None:
+        if payload == self._marker:
+            self._echoes = True
+            self._arrived()
+
+    def tick(self, now: float, *, wanted: bool) -> None:
+        """Send a marker if one is `wanted`, or if the last is old."""
+        waited = time.monotonic() - self._marker_clock
+        if not self._link.connected:
+            return
+        if self._marker is None:
+            if wanted or waited > _HEARTBEAT:
+                self._send_marker(now)
+        elif self._echoes is False or waited > _GIVE_UP:
+            if self._echoes is None and now - self._state.heard > 1:
+                log.warning("nothing sent to %s comes back: let this device read and write it", self._topic)
+                self._echoes = False
+            self._state.heard = max(self._state.heard, self._marker_time)
+            self._arrived()
+
+    def _send_marker(self, now: float) -> None:
+        self._marker, self._marker_time, self._marker_clock = uuid4().hex.encode(), now, time.monotonic()
+        self._link.publish(self._topic, self._marker)
+
+    def _arrived(self) -> None:
+        self.caught_up, self.in_backlog, self._marker = self._marker_time, False, None

@@ -1,0 +1,67 @@
+"""Putting a daemon together."""
+
+import re
+import signal
+import socket
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from edge.alerts import Expectation
+from edge.analyst import load_priors
+from edge.config import Config
+from edge.daemon import Daemon
+from edge.pipeline import Pipeline
+from edge.reporter import Reporter
+from edge.store import Store
+from export.runtime import open_scorer
+from firmware_bridge.address import Address, device_topic
+from firmware_bridge.mqtt import Link
+from firmware_bridge.translator import Translator
+
+EMBEDDED_PORT = 1883
+
+
+@contextmanager
+def open_daemon(
+    folder: Path,
+    config: Config,
+    topics: Sequence[str] = (),
+    presets: Sequence[str] = (),
+    port: int = EMBEDDED_PORT,
+) -> Iterator[Daemon]:
+    """A daemon that is ready to run, on the config's broker or else on an embedded one at `port`."""
+    with ExitStack() as stack:
+        address = Address.parse(config.broker) if config.broker else None
+        store = stack.enter_context(Store(folder, write=True))
+        device = (
+            config.device or store.site().device or re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:64]
+        )
+        device_topic(device, "status")
+        state = store.open_state(config, device)
+        last_values: dict[str, bytes] = store.rows("last_values", bytes)
+        translator = Translator(
+            config.source, topics=topics, presets=presets, zone=config.zone, memory=last_values
+        )
+        scorer = open_scorer(state.knowledge.settings, state.knowledge.omega, config.provider, threads=1)
+        pipeline = Pipeline(
+            state, config, scorer, load_priors(), store.rows("expectations", Expectation).values()
+        )
+        if address is None:
+            from firmware_bridge.broker import (
+                embedded_broker,  # amqtt is large, and most sites do without it.
+            )
+
+            address = stack.enter_context(embedded_broker(port))
+        daemon = Daemon(device, store, pipeline, translator, Link(address, session=f"edge-ne-{device}"))
+        daemon.services.append(Reporter(daemon))
+        yield daemon
+
+
+def run_until_signalled(daemon: Daemon) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: setattr(daemon, "stopping", True))
+    # Each read of the socket gives up the interpreter's lock. By default the analyst could keep it for 5 ms.
+    sys.setswitchinterval(0.0005)
+    daemon.run()

@@ -1,0 +1,64 @@
+"""Learning from files into a state."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from edge.config import Config
+from edge.control import apply_pending
+from edge.logs import LogReader, Progress, counted
+from edge.state import State
+from edge.store import Store
+from export.runtime import open_scorer
+from firmware_bridge.file_options import FileOptions
+from trainer.discovery import discover
+
+
+class Trained(msgspec.Struct):
+    """`learned` and `repeats` are of these files. The rest are the state's totals."""
+
+    learned: int
+    repeats: int
+    events: int
+    types: int
+    rules: int
+    rejected: int
+
+
+def train(
+    paths: Sequence[Path],
+    folder: Path,
+    config: Config,
+    options: FileOptions,
+    progress: Progress,
+    finish: Callable[[Store, State], None] = lambda store, state: None,
+) -> Trained:
+    """Learn all of the files or, after an error, none. `finish` may change the state before it is stored."""
+    with Store(folder, write=True) as store:
+        state = store.open_state(config)
+        knowledge = state.knowledge
+        scorer = open_scorer(knowledge.settings, knowledge.omega, config.provider)
+        reader = LogReader(options, [file for origin in knowledge.origins for file in origin.files])
+        events = reader.read(paths, progress)
+        learned = sum(map(knowledge.learn, counted(events, "Learning", progress)))
+        knowledge.own.files += reader.files
+        state.rejected += reader.bad_rows
+        state.site.provider = scorer.provider
+        if config.rule:
+            state.site.manual = [rule.as_rule() for rule in config.rule]
+        state.learned, state.site.routines = discover(
+            knowledge,
+            scorer,
+            state.learned,
+            config.zone,
+            state.pinned,
+            lambda *steps: progress("Finding rules", *steps),
+        )
+        finish(store, state)
+        store.checkpoint(state)
+        apply_pending(store, state)
+        totals = store.totals()
+        return Trained(
+            learned, len(events) - learned, totals.events, totals.types, len(state.rules), totals.rejected
+        )

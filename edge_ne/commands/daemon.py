@@ -1,0 +1,114 @@
+"""`demo`, `serve` and `replay`."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge_ne.commands.file_options import Presets, Timezone
+from edge_ne.commands.options import (
+    BrokerOption,
+    Budget,
+    ConfigOption,
+    FileFlags,
+    Grace,
+    SiteOptions,
+    StateOption,
+    Topics,
+    grouped,
+)
+from edge_ne.commands.output import AsJson, print_json, progress_bar, say
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    stay: Annotated[bool, typer.Option("--stay", help="Keep it running afterwards, until Ctrl-C.")] = False,
+) -> None:
+    """Run the whole product on a simulated site, with nothing to set up."""
+    from edge.demo import run_demo
+
+    run_demo(say, stay=stay)
+
+
+@app.command()
+@grouped
+def serve(
+    state: StateOption,
+    site: SiteOptions,
+    broker: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="mqtt://host:1883. Without it, an embedded broker on loopback."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=1, max=65_535, help="The embedded broker's port.")] = 1883,
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Its name in topics. By default the last one, or the host's."),
+    ] = None,
+    topic: Topics = None,
+    preset: Presets = None,
+    trust: Annotated[
+        list[Path] | None, typer.Option(metavar="PUBKEY", help="Accept what this key has signed.")
+    ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Serve the web page, on loopback unless HOST is given."),
+    ] = None,
+    home_assistant: Annotated[
+        bool, typer.Option("--home-assistant", help="Appear in Home Assistant as a device.")
+    ] = False,
+    budget: Budget = None,
+    grace: Grace = None,
+) -> None:
+    """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C."""
+    from edge.serve import open_daemon, run_until_signalled
+
+    logging.getLogger("edge").setLevel(logging.INFO)
+    if sys.stderr.isatty():  # A service manager stamps the lines itself.
+        logging.getLogger().handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    keys = tuple(map(str, trust)) if trust else None
+    config = site.load(
+        budget,
+        grace,
+        broker=broker,
+        device=device,
+        trust=keys,
+        http=http,
+        home_assistant=home_assistant or None,
+    )
+    with open_daemon(state, config, topic or (), preset or (), port) as daemon:
+        run_until_signalled(daemon)
+
+
+@app.command()
+@grouped
+def replay(
+    file: Annotated[Path, typer.Argument(help="A log: CSV or JSON Lines, plain or gzipped.")],
+    broker: BrokerOption,
+    files: FileFlags,
+    to: Annotated[str, typer.Option(metavar="TOPIC", help="The topic to publish on.")] = "events/replay",
+    speed: Annotated[
+        float | None, typer.Option(min=0.001, help="Times faster than life. By default, as fast as it goes.")
+    ] = None,
+    config: ConfigOption = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Publish a log as events, each with its own time."""
+    from edge.logs import LogReader, counted
+    from firmware_bridge.address import Address
+    from firmware_bridge.mqtt import Link
+    from firmware_bridge.replay import replay as publish
+
+    address = Address.parse(broker)
+    with progress_bar() as progress:
+        events = LogReader(files.options(SiteOptions(config, timezone).load())).read([file], progress)
+        with Link(address) as link:
+            count = publish(link, to, counted(events, "Publishing", progress), speed)
+    if as_json:
+        print_json({"events": count})
+    else:
+        say(f"Published {count:,} events to {to} on {address}.")

@@ -1,0 +1,152 @@
+"""`status`, `rules`, `query` and `explain`. All work while the daemon runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge_ne.commands.options import ProviderOption, StateOption
+from edge_ne.commands.output import AsJson, print_json, say
+from trainer.errors import EdgeNeError
+from trainer.timetext import format_instant, say_duration
+
+if TYPE_CHECKING:
+    from edge.explain import Bar
+    from edge.queries import Answer
+
+app = typer.Typer()
+
+_BAR_WIDTH = 40
+
+
+@app.command()
+def status(state: StateOption, as_json: AsJson = False) -> None:
+    """Count what a state holds."""
+    from edge.store import Store
+
+    with Store(state) as store, store.transaction(write=False):
+        totals, site, rules = store.totals(), store.site(), store.rules()
+    fields = {
+        "events": totals.events,
+        "types": totals.types,
+        "rules": len(rules),
+        "rejected": totals.rejected,
+        "device": site.device,
+        "provider": site.provider,
+        "model": site.model and site.model.version,
+        "last_heard": format_instant(totals.heard) if totals.heard else None,
+    }
+    if as_json:
+        print_json(fields)
+        return
+    for name, value in fields.items():
+        if value is not None:
+            say(f"{name.replace('_', ' '):<12}{value}")
+
+
+@app.command()
+def rules(
+    state: StateOption,
+    everything: Annotated[bool, typer.Option("--all", help="Show the folded near-copies too.")] = False,
+    routines: Annotated[bool, typer.Option("--routines", help="List only what keeps to the clock.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the confirmed rules, best first."""
+    from edge.store import Store
+
+    with Store(state) as store:
+        found, timed = [] if routines else store.rules(), store.site().routines
+    if as_json:
+        print_json(timed if routines else found)
+        return
+    shown = [rule for rule in found if everything or rule.folded_into is None]
+    for rule in shown:
+        notes = "".join(f" [{note}]" for note in rule.notes())
+        say(
+            f"{rule.id}  {rule.sentence()}{notes}",
+            "dim" if rule.mark or rule.folded_into or rule.muted else None,
+        )
+    if len(shown) < len(found):
+        say(f"Near-copies folded away: {len(found) - len(shown):,}. --all shows them.")
+    if not found and not routines:
+        say("No rules yet. `edge-ne explain BODY HEAD` says why a pair is not one.")
+    if timed or routines:
+        say("Clock routines:" if timed else "No clock routines yet.", "bold")
+        for routine in timed:
+            say(f"  {routine.sentence()}")
+
+
+@app.command()
+def query(
+    body: Annotated[str | None, typer.Argument(help="The event that comes first.")] = None,
+    head: Annotated[str | None, typer.Argument(help="The event that follows.")] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Many pairs, under the header body,head.")
+    ] = None,
+    state: Annotated[Path | None, typer.Option(metavar="DIR", help="A state to ask.")] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="An exported model to ask.")] = None,
+    provider: ProviderOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask the vectors whether one event follows another, and after how long."""
+    from edge.queries import answer, open_source
+    from export.runtime import open_scorer
+    from firmware_bridge.pairs import read_pairs
+
+    if pairs and body is None:
+        asked = read_pairs(pairs)
+    elif not pairs and body is not None and head is not None:
+        asked = [(body, head)]
+    else:
+        raise EdgeNeError("give either BODY and HEAD, or --pairs CSV")
+    source, known = open_source(state, model)
+    scorer = open_scorer(source.settings, source.omega, provider or "auto")
+    by_id = {rule.id: rule for rule in known}
+    for each in answer(source, scorer, known, asked):
+        if as_json:
+            print_json(each)
+            continue
+        if each.rule:
+            say(f"Rule {each.rule}: {by_id[each.rule].sentence()}", "bold")
+        say(_in_words(each))
+
+
+def _in_words(answer: "Answer") -> str:
+    pair = f"{answer.body} → {answer.head}"
+    if answer.score is None or answer.lag is None:
+        return f"{pair}: one of the two has not been seen"
+    when = (
+        f"{say_duration(abs(answer.lag))} {'later' if answer.lag > 0 else 'earlier'}"
+        if answer.lag
+        else "at once"
+    )
+    verdict = "nearly one to one" if answer.valid else "not one to one"
+    return f"{pair}: the vectors match best with the head {when} (score {answer.score:.3f}, {verdict})"
+
+
+@app.command()
+def explain(body: str, head: str, state: StateOption, as_json: AsJson = False) -> None:
+    """Say why a pair is or is not a rule, and plot its lags."""
+    from edge.explain import explain as explained
+    from edge.store import read_state
+
+    explanation = explained(read_state(state), body, head)
+    if as_json:
+        print_json(explanation)
+        return
+    say(f"{body} → {head} is {f'rule {explanation.rule.id}' if explanation.rule else 'not a rule'}.", "bold")
+    for reason in explanation.reasons:
+        say(reason)
+    _plot(explanation.curve)
+
+
+def _plot(curve: "list[Bar]") -> None:
+    tallest = max((max(bar.after, bar.before) for bar in curve), default=0)
+    if tallest:
+        say("\nHeads by lag after the body. The shaded part is how many came as long before it.")
+        for bar in curve:
+            width, shaded = (
+                -(-count * _BAR_WIDTH // tallest) for count in (bar.after, min(bar.before, bar.after))
+            )
+            label, drawn = f"to {say_duration(bar.high)}", "░" * shaded + "█" * (width - shaded)
+            say(f"{label:>12} │{drawn} {bar.after or ''}".rstrip())

@@ -1,0 +1,210 @@
+"""Finding rules among all pairs of types, and keeping them up to date.
+
+For each body, the vectors propose the heads and lags that stand out, and so does a histogram of lags
+where the site is small enough for one. Each proposal is then counted exactly against chance. A pass
+works only on the bodies that new events can have affected.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from datetime import timezone, tzinfo
+from typing import NamedTuple
+
+import numpy as np
+
+from trainer.arrange import arrange
+from trainer.arrays import Vectors
+from trainer.confirm import MIN_SUPPORT, confirm, contradicted, least_surprise, outweighs, review
+from trainer.evidence import Evidence, Track
+from trainer.knowledge import Knowledge
+from trainer.routines import find_routines
+from trainer.rules import Routine, Rule
+from trainer.scan import propose
+from trainer.scorer import Scorer
+from trainer.windows import Timeline, Window, Windows
+
+MOST_RULES_PER_BODY = 50
+EVER = -(2**62)
+"""A time before all events, for a type whose whole history is new."""
+
+_MOST_TYPES_COUNTED = 400
+_HEADS_PROPOSED = 15
+_LEAST_PROPOSAL_SCORE = 3.5
+_GROWTH = 0.15
+_TYPES_PER_TILE = 128
+
+Progress = Callable[[int, int], None]
+"""Told the steps done and the steps in all, between bodies. It may sleep, or raise to stop the pass."""
+
+
+class Findings(NamedTuple):
+    rules: list[Rule]
+    routines: list[Routine]
+
+
+class _Searched(NamedTuple):
+    onsets: int
+    until: int
+
+
+class Discovery:
+    def __init__(self, scorer: Scorer, rules: Iterable[Rule] = (), zone: tzinfo = timezone.utc) -> None:
+        self.scorer = scorer
+        self.zone = zone
+        self._rules: dict[str, dict[str, Rule]] = {}
+        for rule in rules:
+            self._rules.setdefault(rule.body, {})[rule.head] = rule
+        self._tracks: dict[str, Track] = {}
+        self._vectors: dict[str, Vectors] = {}
+        self._routines: dict[str, list[Routine]] = {}
+        self._distances: dict[str, dict[str, float]] = {}
+        self._searched: dict[str, _Searched] = {}
+        self._stale: set[str] = set()
+
+    @property
+    def behind(self) -> bool:
+        """Whether a thorough pass has anything to do."""
+        return bool(self._stale)
+
+    def update(
+        self,
+        knowledge: Knowledge,
+        changed: Mapping[str, int],
+        *,
+        thorough: bool = True,
+        pinned: Collection[str] = (),
+        progress: Progress = lambda done, total: None,
+    ) -> Findings:
+        """Bring the findings up to date.
+
+        Args:
+            knowledge: Must not change during the call.
+            changed: The types with new events, each with the time of its earliest one.
+            thorough: Search every body that is affected, and not just those that have grown by 15%.
+            pinned: Ids of rules that are never retired.
+            progress: See `Progress`.
+        """
+        windows = Windows(knowledge.settings)
+        self._refresh(knowledge, changed, windows)
+        due = [name for name in sorted(self._stale) if thorough or self._has_grown(name)]
+        reviewed = sorted(self._rules.keys() & self._stale)
+        total = len(reviewed) + len(due)
+        for done, body in enumerate(reviewed):
+            progress(done, total)
+            self._review(knowledge, body, windows, pinned, in_full=thorough or self._has_grown(body))
+        for done, (body, proposed) in enumerate(self._proposals(knowledge, due, windows), len(reviewed)):
+            progress(done, total)
+            self._search(knowledge, body, proposed, windows)
+            self._routines[body] = find_routines(body, self._tracks[body].times, self.zone)
+            self._distances.pop(body, None)
+            self._searched[body] = _Searched(len(self._tracks[body]), int(self._tracks[body].times.max()))
+            self._stale.remove(body)
+        rules = (rule for heads in self._rules.values() for rule in heads.values())
+        routines = [routine for name in sorted(self._routines) for routine in self._routines[name]]
+        return Findings(arrange(rules, self._distance, knowledge.settings.tick), routines)
+
+    def _refresh(self, knowledge: Knowledge, changed: Mapping[str, int], windows: Windows) -> None:
+        for name in changed:
+            self._vectors.pop(name, None)
+            if (
+                knowledge.events_of(name) >= MIN_SUPPORT
+                and len(track := Track.of(knowledge, name)) >= MIN_SUPPORT
+            ):
+                self._tracks[name] = track
+            else:
+                for cache in (self._tracks, self._routines, self._distances, self._searched):
+                    cache.pop(name, None)
+        if changed:
+            reach = min(changed.values()) - windows.longest
+            self._stale.update(name for name, track in self._tracks.items() if track.times.max() >= reach)
+        self._stale &= self._tracks.keys()
+
+    def _has_grown(self, name: str) -> bool:
+        searched = self._searched.get(name)
+        times = self._tracks[name].times
+        if searched is None:
+            return True
+        return (
+            max(len(times) - searched.onsets, int((times > searched.until).sum()))
+            >= _GROWTH * searched.onsets
+        )
+
+    def _review(
+        self, knowledge: Knowledge, body: str, windows: Windows, pinned: Collection[str], in_full: bool
+    ) -> None:
+        for head, rule in list(self._rules[body].items()):
+            evidence = Evidence(
+                self._tracks[body], self._tracks.get(head) or Track.of(knowledge, head), knowledge
+            )
+            if not in_full and not contradicted(rule, evidence):
+                continue
+            if fresh := review(rule, evidence, windows):
+                self._rules[body][head] = fresh
+            elif rule.id not in pinned:
+                del self._rules[body][head]
+
+    def _proposals(
+        self, knowledge: Knowledge, bodies: list[str], windows: Windows
+    ) -> Iterator[tuple[str, dict[str, list[Window]]]]:
+        if not bodies:
+            return
+        names = sorted(self._tracks)
+        missing = [name for name in names if name not in self._vectors]
+        for start in range(0, len(missing), _TYPES_PER_TILE):
+            tile = missing[start : start + _TYPES_PER_TILE]
+            self._vectors.update(zip(tile, map(np.copy, knowledge.table(tile).sums), strict=True))
+        body_vectors, head_vectors = (
+            np.stack([self._vectors[name] for name in each]) for each in (bodies, names)
+        )
+        timeline = None
+        if len(names) <= _MOST_TYPES_COUNTED:
+            timeline = Timeline.of([self._tracks[name].positions for name in names])
+        scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED)
+        for body, proposals in zip(bodies, scanned, strict=True):
+            proposed: dict[int, list[Window]] = {}
+            for proposal in proposals:
+                if proposal.score >= _LEAST_PROPOSAL_SCORE:
+                    proposed.setdefault(proposal.head, []).extend(
+                        windows.around(proposal.lag, proposal.broad)
+                    )
+            if timeline:
+                proposed |= windows.promising(self._tracks[body].positions, timeline) or {}
+            yield body, {names[head]: each for head, each in proposed.items() if names[head] != body}
+
+    def _search(
+        self, knowledge: Knowledge, body: str, proposed: dict[str, list[Window]], windows: Windows
+    ) -> None:
+        needed = least_surprise(len(self._tracks), windows)
+        rules = self._rules.get(body, {})
+        for head, each in proposed.items():
+            rule = confirm(Evidence(self._tracks[body], self._tracks[head], knowledge), each, windows, needed)
+            if rule and (
+                head not in rules or (rule.p_value < rules[head].p_value and not outweighs(rules[head], rule))
+            ):
+                rules[head] = rule
+        if rules:
+            kept = sorted(rules.values(), key=lambda rule: rule.p_value)[:MOST_RULES_PER_BODY]
+            self._rules[body] = {rule.head: rule for rule in kept}
+
+    def _distance(self, first: str, second: str) -> float:
+        if first not in self._tracks or second not in self._tracks:
+            return np.inf
+        known = self._distances.setdefault(first, {})
+        if second not in known:
+            own, other = self._tracks[first].positions[-200:], self._tracks[second].positions
+            after = other.searchsorted(own).clip(1, len(other) - 1)
+            gaps = np.sort(np.minimum(np.abs(other[after] - own), np.abs(own - other[after - 1])))
+            known[second] = int(gaps[int(0.8 * len(gaps))]) / 1000
+        return known[second]
+
+
+def discover(
+    knowledge: Knowledge,
+    scorer: Scorer,
+    rules: Iterable[Rule] = (),
+    zone: tzinfo = timezone.utc,
+    pinned: Collection[str] = (),
+    progress: Progress = lambda done, total: None,
+) -> Findings:
+    """One thorough pass over everything, starting from the rules already known."""
+    everything = dict.fromkeys(knowledge.names(), EVER)
+    return Discovery(scorer, rules, zone).update(knowledge, everything, pinned=pinned, progress=progress)
