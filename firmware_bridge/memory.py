@@ -119,6 +119,12 @@ class Timers:
         if self._running.pop(slot, None):
             self._memory.swap(_TIMER + slot, None)
 
+    def cancel_below(self, source: str) -> None:
+        """Call off the events of a source, and of those below it."""
+        for slot, (timer, _, _) in list(self._running.items()):
+            if timer.event and f"{timer.event.source}/".startswith(f"{source}/"):
+                self.cancel(slot)
+
     def due(self, now: float) -> list[Event]:
         if now < self._earliest:
             return []

@@ -119,7 +119,10 @@ class Observation:
 
     def availability(self, online: bool) -> None:
         """The device, and any below it, is online or offline."""
-        self._reading.availability.append((checked_text(self.device or "", "source"), online))
+        device = checked_text(self.device or "", "source")
+        self._reading.availability.append((device, online))
+        if not online:  # nobody can say now whether a state has lasted
+            self.source.timers.cancel_below(device)
 
     def ignore(self, why: str) -> None:
         if len(self._reasons) < _MAX_REASONS:

@@ -1,5 +1,6 @@
 """What the daemon would make of each message, without learning anything."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from firmware_bridge.captures import read_messages, replay
 from firmware_bridge.file_options import FileOptions
 from firmware_bridge.lines import OnBadRow, read_lines
 from firmware_bridge.messages import Message, Reading
+from firmware_bridge.mqtt import Link
 from trainer.errors import EdgeNeError
 from trainer.events import Event
 from trainer.timetext import format_instant
@@ -37,8 +39,8 @@ class Step(NamedTuple):
         """What came of it: event, online, offline, rejected or nothing, each with its detail."""
         for event in self.reading.events:
             key = "" if event.key is None else f"  key {event.key}"
-            time = "" if event.time is None else f"  at {format_instant(event.time)}"
-            yield "event", f"{event.name}{key}{time}{'  (historical)' if event.historical else ''}"
+            when = "" if event.time is None else f"  at {format_instant(event.time)}"
+            yield "event", f"{event.name}{key}{when}{'  (historical)' if event.historical else ''}"
         for source, online in self.reading.availability:
             yield "online" if online else "offline", source
         for cause in self.reading.rejected:
@@ -80,9 +82,16 @@ class Preview:
         reading.events = fresh
         yield Step(message, reading)
 
-    def of_time(self, now: float) -> Iterator[Step]:
-        if events := self.translator.due(now):
-            yield Step(None, Reading(events))
+    def of_broker(self, link: Link, seconds: float) -> Iterator[Step]:
+        """What comes for so long. The link has no session, so it takes nothing away from the daemon."""
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            deliveries = link.poll(0.2)
+            link.acknowledge(deliveries)
+            for delivery in deliveries:
+                yield from self.of_message(delivery.message)
+            if events := self.translator.due(time.time()):
+                yield Step(None, Reading(events))
 
     def _is_fresh(self, event: Event, message: Message) -> bool:
         if event.id is None and event.time in (None, message.arrival):

@@ -1,13 +1,10 @@
 """The options of every command that reads files. Each is a field of `FileOptions`."""
 
-from datetime import timezone, tzinfo
 from typing import Annotated
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
 from firmware_bridge import file_options
-from trainer.errors import EdgeNeError
 
 _PANEL = "Reading files"
 
@@ -37,13 +34,3 @@ DateOrder = Annotated[
 ]
 TimeUnit = Annotated[file_options.TimeUnit | None, _file_option("--time-unit", "What a numeric time counts.")]
 Encoding = Annotated[str, _file_option("--encoding", "The text encoding, if it is not utf-8.", "NAME")]
-
-
-def parse_zone(name: str | None) -> tzinfo:
-    """The zone that `--timezone` names."""
-    if name is None:
-        return timezone.utc
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise EdgeNeError(f"{name!r} is not a time zone: use a name such as Europe/Oslo or UTC") from None

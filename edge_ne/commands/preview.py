@@ -1,13 +1,18 @@
 """`edge-ne preview`."""
 
+import math
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge_ne.commands.file_options import Presets, Timezone, parse_zone
+from edge_ne.commands.file_options import Presets, Timezone
+from edge_ne.commands.options import ConfigOption, FileFlags, SiteOptions, Topics
 from edge_ne.commands.output import AsJson, console, errors, print_json
-from trainer.timetext import format_instant
+from trainer.errors import EdgeNeError
+from trainer.timetext import format_instant, parse_duration
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -19,21 +24,38 @@ app = typer.Typer()
 
 @app.command()
 def preview(
-    capture: Annotated[Path, typer.Argument(help="What `mosquitto_sub -F %j` printed.")],
+    capture: Annotated[
+        Path | None,
+        typer.Argument(help="What `mosquitto_sub -F %j` printed. Without it, listen to the broker."),
+    ] = None,
+    broker: Annotated[str | None, typer.Option(metavar="URL", help="The broker to listen to.")] = None,
     preset: Presets = None,
-    topic: Annotated[list[str] | None, typer.Option(metavar="FILTER", help="A topic filter to read.")] = None,
+    topic: Topics = None,
+    config: ConfigOption = None,
     timezone: Timezone = None,
+    duration: Annotated[str | None, typer.Option(help="How long to listen, such as 30s.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show which message becomes which event, and why the others do not."""
-    from firmware_bridge.file_options import FileOptions
+    from firmware_bridge.address import Address
+    from firmware_bridge.mqtt import Link
     from firmware_bridge.preview import Preview
 
-    options = FileOptions(zone=parse_zone(timezone), topics=topic or (), presets=preset or ())
-    steps = Preview(options).of_capture(
-        capture, lambda line, why: errors.print(f"line {line}: {why}", soft_wrap=True)
-    )
-    (_print_events if as_json else _print_steps)(steps)
+    settings, show = SiteOptions(config, timezone).load(), _print_events if as_json else _print_steps
+    reader = Preview(FileFlags(preset, topic).options(settings))
+    if capture and not broker:
+        show(
+            reader.of_capture(capture, lambda line, why: errors.print(f"line {line}: {why}", soft_wrap=True))
+        )
+    elif not capture and (url := broker or settings.broker):
+        seconds = parse_duration(duration) if duration else math.inf
+        with Link(Address.parse(url), reader.translator.filters) as link, suppress(KeyboardInterrupt):
+            errors.print(
+                f"Listening to {' '.join(link.filters)} on {link.address}. Ctrl-C stops.", soft_wrap=True
+            )
+            show(reader.of_broker(link, seconds))
+    else:
+        raise EdgeNeError("give either a capture from mosquitto_sub -F %j, or --broker mqtt://host")
 
 
 def _print_events(steps: "Iterable[Step]") -> None:
@@ -41,6 +63,7 @@ def _print_events(steps: "Iterable[Step]") -> None:
         for event in step.reading.events:
             time = None if event.time is None else format_instant(event.time)
             print_json({"event": event.name, "time": time, "key": event.key})
+            sys.stdout.flush()
         for cause in step.reading.rejected:
             errors.print(f"rejected: {step.heading()}: {cause}", soft_wrap=True)
 

@@ -55,7 +55,8 @@ def _read_update(seen: Observation, update: _Update) -> None:
     tracked = update.after
     check_count(len(tracked.entered_zones), "zones")
     seen.device, seen.id = f"{seen.base}/{tracked.camera}", checked_text(tracked.id, "id")
-    name, zones = f"{tracked.camera}.{tracked.label}", dict.fromkeys(tracked.entered_zones)
+    name = checked_text(f"{tracked.camera}.{tracked.label}", "name")
+    zones = dict.fromkeys(tracked.entered_zones)
     remembered = seen.memory.swap(f"object:{tracked.id}", None if update.type == "end" else "\n".join(zones))
     if remembered is not None:
         known = set(remembered.split("\n"))

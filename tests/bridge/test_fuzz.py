@@ -79,7 +79,8 @@ FILES = [
     "time,event,key,id\n2024-03-15T18:05:09,a,1,2\n15/03/2024 6:05:09.5 PM +01:00,b,,\n",
     'Date;Time;Event\n"March 15, 2024";18:05 CET;a\n20240315;18:05;b\n',
     "time,event\n1710525909.5,a\n1.7105e9,b\n1 710 525 909,c\n20240315T180509Z,d\n",
-    '{"time": 1710525909, "event": "a", "key": 1.5}\n[{"date": "1 Mar 2024", "time": "10:00", "event": "b"}]\n',
+    '{"time": 1710525909, "event": "a", "key": 1.5}\n'
+    '[{"date": "1 Mar 2024", "time": "10:00", "event": "b"}]\n',
     "entity_id,state,last_changed\nlight.a,on,2024-03-15T18:05:09Z\nlight.a,off,2024-03-15T18:06:09Z\nevent.b,2024-03-15T18:06:09Z,1\n",
     '{"tst":"2026-12-25T14:11:33.9Z+0100","topic":"events/a","retain":0,"payloadlen":2,'
     '"properties":{"user-properties":{"k":"v"}},"payload":"{}"}\n',

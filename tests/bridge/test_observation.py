@@ -92,6 +92,15 @@ def test_a_crossing_must_last_its_minimum_duration():
     assert site.send("zigbee2mqtt/plug", {"power": 900}, 80) + site.due(500) == []
 
 
+def test_going_offline_calls_off_a_minimum_duration():
+    site = zigbee(threshold=[KETTLE | {"min_duration": "30s"}])
+    for device in ("plug", "plug2"):
+        site.send(f"zigbee2mqtt/{device}", {"power": 0})
+        site.send(f"zigbee2mqtt/{device}", {"power": 900})
+    site.send("zigbee2mqtt/plug/availability", "offline")
+    assert site.due(60) == [("plug2.power=high", 30)]
+
+
 def test_a_restart_starts_a_minimum_duration_over():
     site = zigbee(threshold=[KETTLE | {"min_duration": "30s"}])
     site.send("zigbee2mqtt/plug", {"power": 0})

@@ -1,13 +1,20 @@
 import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from edge_ne.commands.preview import app
+from firmware_bridge.broker import embedded_broker, free_port
 from firmware_bridge.file_options import FileOptions
 from firmware_bridge.files import read_events
 from firmware_bridge.instants import UNKNOWN_ARRIVAL
 from firmware_bridge.messages import Message
+from firmware_bridge.mqtt import Link
 from firmware_bridge.preview import Preview
 from tests.bridge.examples import EXAMPLES, Example
 from trainer.errors import EdgeNeError
@@ -98,3 +105,66 @@ def test_a_capture_can_be_learned_from_with_its_preset(tmp_path):
     assert (event.name, event.time) == ("shed/hatch.contact=false", 1.7e9)
     with pytest.raises(EdgeNeError, match="--preset"):
         list(read_events(capture, FileOptions(), pytest.fail))
+
+
+def test_the_manuals_config_works(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "publishers.md").read_text(encoding="utf-8")
+    (config := tmp_path / "site.toml").write_text("".join(re.findall(r"```toml(.*?)```", manual, re.DOTALL)))
+    start = 1.7e9
+    messages = [
+        (0, Example("attic/z2m/washer", {"power": 0})),
+        (10, Example("attic/z2m/washer", {"power": 500})),
+        (200, Example("rtl_433/pi/events", {"model": "Foo-Leak", "id": 5521, "leak_detected": 1})),
+        (201, Example("rtl_433/pi/events", {"model": "Foo-Leak", "id": 5521, "leak_detected": 1})),
+        (202, Example("rtl_433/pi/events", {"model": "Foo-Leak", "id": 9, "leak_detected": 1})),
+        (300, Example("press/p2/log", {"step": "clamp", "at": start, "job": 4})),
+    ]
+    lines = ({"tst": start + at, "topic": one.topic, "payload": one.content} for at, one in messages)
+    (capture := tmp_path / "capture").write_text("\n".join(map(json.dumps, lines)))
+    assert [tuple(line.values()) for line in events_printed(capture, "--config", config)] == [
+        ("washer.power=running", "2023-11-14T22:15:30.000Z", None),
+        ("Foo-Leak/5521.leak_detected=1", "2023-11-14T22:16:40.000Z", None),
+        ("p2.clamp", "2023-11-14T22:13:20.000Z", "4"),
+    ]
+
+
+@pytest.fixture
+def publisher():
+    with embedded_broker(free_port()) as address, Link(address) as link:
+        yield link
+
+
+def test_live(publisher):
+    publisher.publish("zigbee2mqtt/hatch", b'{"contact": true}', retain=True)
+    assert publisher.flush(10)
+    command = [sys.executable, "-c", "from edge_ne.commands.preview import app; app()", "--json"]
+    command += ["--broker", str(publisher.address), "--preset", "zigbee2mqtt", "--duration", "20s"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "Listening" in process.stderr.readline()
+            publisher.publish("zigbee2mqtt/hatch", b'{"contact": true}')
+            publisher.publish("zigbee2mqtt/hatch", b'{"contact": false}')
+            assert publisher.flush(10)
+            assert json.loads(process.stdout.readline())["event"] == "hatch.contact=false"
+        finally:
+            process.terminate()
+
+
+@pytest.mark.skipif(not shutil.which("mosquitto_sub"), reason="mosquitto_sub is not installed")
+@pytest.mark.parametrize("form", ["%j", "%J", '{"tst":"%U","topic":"%t","retain":%r,"payload_hex":"%x"}'])
+def test_what_the_real_mosquitto_sub_prints(form, publisher, tmp_path):
+    publisher.publish("events/a", '{"event": "café"}'.encode(), retain=True)
+    assert publisher.flush(10)
+    command = [
+        "mosquitto_sub",
+        "-h",
+        publisher.address.host,
+        "-p",
+        str(publisher.address.port),
+        "-t",
+        "events/#",
+    ]
+    (capture := tmp_path / "capture").write_bytes(
+        subprocess.check_output([*command, "-C", "1", "-W", "10", "-F", form])
+    )
+    assert re.search(r'events/a \(retained\)  {"event": ?"café"}', run(capture).stdout)
