@@ -40,7 +40,9 @@ def _payload_type() -> Any:
         metric.field.add(name=name, number=number, type=getattr(field, f"TYPE_{kind}"))
     payload = schema.message_type.add(name="Payload")
     payload.field.add(name="timestamp", number=1, type=field.TYPE_UINT64)
-    payload.field.add(name="metrics", number=2, type_name=".Metric", label=field.LABEL_REPEATED)
+    payload.field.add(
+        name="metrics", number=2, type=field.TYPE_MESSAGE, type_name=".Metric", label=field.LABEL_REPEATED
+    )
     pool = descriptor_pool.DescriptorPool()
     pool.Add(schema)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Payload"))
