@@ -108,7 +108,7 @@ def _row_events(
             if (text := _cell(name, "name")) is None:
                 raise BadInputError("the event has no name")
             event = Event(text, time, _cell(key, "key"), _cell(sender_id, "id"))
-        except BadInputError as error:  # noqa: PERF203
+        except BadInputError as error:
             on_bad_row(line, str(error))
         except UnicodeError:
             # Skipping each name with an accent would quietly change what is learned.
@@ -147,7 +147,7 @@ def _history_events(
             if not _ENTITY.fullmatch(entity := entity.strip()):
                 raise BadInputError("the entity_id is not of the form domain.name")
             changes.append((times.read(when), line, sys.intern(entity), sys.intern(state)))
-        except BadInputError as error:  # noqa: PERF203
+        except BadInputError as error:
             on_bad_row(line, str(error))
     changes.sort()
     config = next(

@@ -99,7 +99,7 @@ class Timers:
             try:
                 timer = msgspec.json.decode(text, type=Timer)
                 self._running[slot.removeprefix(_TIMER)] = (timer, math.inf, math.inf)
-            except msgspec.DecodeError:  # noqa: PERF203
+            except msgspec.DecodeError:
                 memory.swap(slot, None)
 
     def is_running(self, slot: str) -> bool:

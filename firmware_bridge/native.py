@@ -39,7 +39,7 @@ def read_native(stand_in: str, zone: tzinfo, message: Message) -> Reading:
     for position, element in enumerate(content, 1):
         try:
             reading.events.append(_event(_ELEMENT.decode(element), stand_in, zone, arrival))
-        except (msgspec.DecodeError, ValueError) as error:  # noqa: PERF203
+        except (msgspec.DecodeError, ValueError) as error:
             reading.rejected.append(f"element {position}: {error}")
     return reading
 

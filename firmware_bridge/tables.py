@@ -96,7 +96,7 @@ def _find_header(head: Sequence[str], options: FileOptions) -> tuple[int, str, l
             try:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 return number, separator, cells, _find_columns(options, cells)
-            except csv.Error:  # noqa: PERF203
+            except csv.Error:
                 continue
             except BadInputError as error:
                 if (width := sum(map(bool, cells))) > widest:
@@ -170,7 +170,7 @@ def _json_rows(
                         "Home Assistant's history is read as CSV: download it from the History panel"
                     )
                 yield _row(line, list(record.values()), columns)
-            except BadInputError as error:  # noqa: PERF203
+            except BadInputError as error:
                 on_bad_row(line, str(error).replace("column among", "field among"))
 
 

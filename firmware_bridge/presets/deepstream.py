@@ -58,7 +58,7 @@ def read(seen: Observation) -> None:
             track, kind = _track_and_class(detection)
             name = f"{sensor}.{kind}"
             seen.presence(f"{name} {track}", f"{name}.appear", silence, f"{name}.leave")
-        except BadInputError as error:  # noqa: PERF203
+        except BadInputError as error:
             seen.reject(str(error))
     return seen.ignore("no new object is in view")
 

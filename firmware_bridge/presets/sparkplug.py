@@ -30,8 +30,9 @@ _HOUSEKEEPING = ("Node Control/", "Device Control/", "Properties/")
 
 
 @cache
-def _payload_type() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+def _message_types() -> dict[str, Any]:
+    """Payload and Metric. Both are kept, since protobuf 4 crashes once a class in use is collected."""
+    from google.protobuf import descriptor_pb2, message_factory
 
     field = descriptor_pb2.FieldDescriptorProto
     schema = descriptor_pb2.FileDescriptorProto(name="sparkplug_b.proto")
@@ -43,9 +44,7 @@ def _payload_type() -> Any:
     payload.field.add(
         name="metrics", number=2, type=field.TYPE_MESSAGE, type_name=".Metric", label=field.LABEL_REPEATED
     )
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(schema)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Payload"))
+    return dict(message_factory.GetMessages([schema]))
 
 
 def _decode(data: bytes) -> Any:
@@ -53,7 +52,7 @@ def _decode(data: bytes) -> Any:
 
     check_size(data)
     try:
-        payload = _payload_type().FromString(data)
+        payload = _message_types()["Payload"].FromString(data)
     except DecodeError:
         raise BadInputError("the payload is not Sparkplug B protobuf") from None
     check_count(len(payload.metrics), "metrics")
@@ -81,7 +80,7 @@ def read(seen: Observation) -> None:
     for metric in payload.metrics:
         try:
             _report(seen, path, metric, payload.timestamp, birth)
-        except BadInputError as error:  # noqa: PERF203
+        except BadInputError as error:
             seen.reject(str(error))
     return None
 
