@@ -7,7 +7,7 @@ Each (subject, relation, object) is one event type.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
@@ -36,17 +36,14 @@ class KnowledgeGraph:
         triples: The subject, relation and object of each type.
         rows: The type of each event, ascending.
         ticks: The time of each event from the first, ascending within a type.
+        span: The number of time points, the paper's T_a.
     """
 
     folder: Path
     triples: Ints
     rows: Ints
     ticks: Ints
-
-    @cached_property
-    def span(self) -> int:
-        """The number of time points, the paper's T_a."""
-        return int(self.ticks.max()) + 1
+    span: int
 
     @cached_property
     def counts(self) -> Ints:
@@ -78,9 +75,8 @@ class KnowledgeGraph:
         """Without the types seen only once, which are in none of the `pairs`."""
         kept = self.counts >= 2
         events = kept[self.rows]
-        return KnowledgeGraph(
-            self.folder, self.triples[kept], (kept.cumsum() - 1)[self.rows[events]], self.ticks[events]
-        )
+        rows = (kept.cumsum() - 1)[self.rows[events]]
+        return replace(self, triples=self.triples[kept], rows=rows, ticks=self.ticks[events])
 
     def pairs(self) -> tuple[Ints, Ints]:
         """The paper's queries: ordered pairs of types seen at least twice, between the same two entities."""
@@ -102,13 +98,13 @@ def read_graph(folder: Path) -> KnowledgeGraph:
     facts = np.concatenate([_facts(file) for file in files])
     elapsed = facts[:, 3] - facts[:, 3].min()
     ticks = elapsed // max(1, np.gcd.reduce(elapsed))
-    if not 0 < ticks.max() < MAX_TICKS:
-        raise EdgeNeError(f"{folder} must span from 2 to {MAX_TICKS:,} time steps, not {ticks.max() + 1:,}")
+    if not 2 <= (span := int(ticks.max()) + 1) <= MAX_TICKS:
+        raise EdgeNeError(f"{folder} must span from 2 to {MAX_TICKS:,} time steps, not {span:,}")
     order = np.lexsort([ticks, *facts[:, 2::-1].T])
     triples, ticks = facts[order, :3], ticks[order]
     new_type = np.r_[True, (triples[1:] != triples[:-1]).any(axis=1)]
     distinct = new_type | np.r_[True, ticks[1:] != ticks[:-1]]
-    return KnowledgeGraph(folder, triples[new_type], (new_type.cumsum() - 1)[distinct], ticks[distinct])
+    return KnowledgeGraph(folder, triples[new_type], (new_type.cumsum() - 1)[distinct], ticks[distinct], span)
 
 
 def _facts(file: Path) -> Ints:

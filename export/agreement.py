@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
-from export.quantise import Precision, quantise
+from export.precision import Precision
+from export.quantise import quantise
 from trainer.arrays import Ints
 from trainer.decoders import query_rows
 from trainer.rules import Rule

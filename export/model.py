@@ -12,7 +12,8 @@ from onnx import TensorProto, helper
 
 from export.checks import Check, failures, plain_answers
 from export.container import SEAL_BYTES, Container, DamagedError
-from export.quantise import Precision, Quantised
+from export.precision import Precision
+from export.quantise import Quantised, empty_words
 from export.runtime import open_scorer, open_session
 from trainer.arrays import Floats
 from trainer.errors import EdgeNeError
@@ -81,7 +82,7 @@ class ModelFile:
         _require(bool(((self.omega > 0) & (self.omega < 2 / self.settings.tick)).all()), "frequencies")
         self.counts: Floats = _tensor(file, "counts", each_type)
         _require(self.counts.min() >= 0, "counts")
-        one_row = self.precision.empty(1, dim)
+        one_row = empty_words(self.precision, 1, dim)
         words = _tensor(file, "table", np.broadcast_to(one_row, (len(names), one_row.size)))
         _require(words.dtype == np.int32 or -1 <= words.min() <= words.max() <= 1, "table")
         self._sums = Quantised(words, _tensor(file, "scales", each_type), dim)

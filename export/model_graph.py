@@ -11,7 +11,8 @@ import onnx
 
 from export.builder import Graph, Value
 from export.graphs import Kernel, Rows
-from export.quantise import Precision, Quantised, unpacked
+from export.precision import Precision
+from export.quantise import Quantised, unpacked
 from trainer.arrays import Floats
 from trainer.decoders import THETA, THRESHOLD, least_count
 from trainer.kernels import TINY, LagGrid, knots, query_grid, scan_grids

@@ -6,13 +6,13 @@ takes apart only the rows that it is asked for.
 """
 
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from export.builder import Value
+from export.precision import Precision
 from trainer.arrays import Floats, Ints, Vectors
 from trainer.kernels import real_parts, row_norms
 
@@ -20,18 +20,11 @@ from trainer.kernels import real_parts, row_norms
 _BIAS = np.uint32(0x80808080)
 
 
-class Precision(str, Enum):
-    """Finest first."""
-
-    FLOAT32 = "float32"
-    FLOAT16 = "float16"
-    INT8 = "int8"
-
-    def empty(self, rows: int, dim: int) -> NDArray[Any]:
-        """The tensor that holds a table of this size."""
-        if self is Precision.INT8:
-            return np.empty((rows, (dim + 1) // 2), np.int32)
-        return np.empty((rows, 2 * dim), self.value)
+def empty_words(precision: Precision, rows: int, dim: int) -> NDArray[Any]:
+    """The tensor that holds a table of this size."""
+    if precision is Precision.INT8:
+        return np.empty((rows, (dim + 1) // 2), np.int32)
+    return np.empty((rows, 2 * dim), precision.value)
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def open_scorer(
     for name in available_providers():
         try:
             return _proven(plain, name, threads)
-        except EdgeNeError as error:  # noqa: PERF203
+        except EdgeNeError as error:
             log.warning("%s", error)
     return plain
 

@@ -15,7 +15,8 @@ from export.checks import check_rows, make_checks
 from export.container import MAX_BYTES, pack, sealed
 from export.model import Included, Layout, load_model
 from export.model_graph import model_graph
-from export.quantise import Precision, Quantised, quantise
+from export.precision import Precision
+from export.quantise import Quantised, empty_words, quantise
 from trainer.arrays import Ints, Mask
 from trainer.errors import EdgeNeError
 from trainer.knowledge import Knowledge
@@ -85,7 +86,7 @@ def write_model(
     plan, agreement = max(((plan, export.agreement(plan)) for plan in plans), key=lambda each: each[1].merit)
     kept = export.kept(plan.min_count)
     types = int(kept.sum())
-    if types * plan.precision.empty(1, plan.dim).nbytes > MAX_BYTES:
+    if types * empty_words(plan.precision, 1, plan.dim).nbytes > MAX_BYTES:
         raise EdgeNeError("the model would be larger than the limit of 1 GB: give --max-size")
     with TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
         draft = Path(folder, path.name)
@@ -138,7 +139,7 @@ class _Export:
             if (types := int(kept.sum())) != before:
                 fixed = self._size_without_table(kept)
                 for precision in precisions:
-                    two_columns = types * precision.empty(1, 2).nbytes + 2 * _BYTES_PER_COLUMN
+                    two_columns = types * empty_words(precision, 1, 2).nbytes + 2 * _BYTES_PER_COLUMN
                     smallest = min(smallest, fixed + two_columns * LEAST_DIM // 2)
                     if (fitting := min(dim, (size - fixed) // two_columns * 2)) >= LEAST_DIM:
                         plans.append(_Plan(precision, fitting, min_count))
@@ -151,7 +152,9 @@ class _Export:
 
     def encode(self, plan: _Plan, kept: Mask) -> list[bytes]:
         names, columns = list(compress(self._names, kept)), self._columns(plan.dim)
-        table = Quantised(plan.precision.empty(len(names), plan.dim), np.empty(len(names), "f4"), plan.dim)
+        table = Quantised(
+            empty_words(plan.precision, len(names), plan.dim), np.empty(len(names), "f4"), plan.dim
+        )
         start = 0
         for tile in self._tiles(names):
             part, rows = quantise(tile.sums[:, columns], plan.precision), slice(start, start + len(tile.sums))
@@ -162,7 +165,7 @@ class _Export:
         return self._pieces(kept, table, plan.precision, checks)
 
     def _size_without_table(self, kept: Mask) -> int:
-        table = Quantised(Precision.INT8.empty(0, LEAST_DIM), np.zeros(kept.sum(), "f4"), LEAST_DIM)
+        table = Quantised(empty_words(Precision.INT8, 0, LEAST_DIM), np.zeros(kept.sum(), "f4"), LEAST_DIM)
         return sum(map(len, self._pieces(kept, table, Precision.INT8, []))) + _SPARE_BYTES
 
     def _pieces(self, kept: Mask, table: Quantised, precision: Precision, checks: object) -> list[bytes]:

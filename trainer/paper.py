@@ -9,16 +9,14 @@ import numpy as np
 from trainer.arrays import Floats, Vectors
 from trainer.kernels import real_parts
 
-OMEGA_MAX = 600.0
 
-
-def exponential_frequencies(dim: int, span: float, omega_max: float = OMEGA_MAX) -> Floats:
+def exponential_frequencies(dim: int, span: float, omega_max: float) -> Floats:
     """ω_k = ((2π ω_max)^(k/d) − 1) / T, for a data set that spans T seconds."""
     omega: Floats = ((2 * np.pi * omega_max) ** (np.arange(dim) / dim) - 1) / span
     return omega
 
 
-def linear_frequencies(dim: int, span: float, omega_max: float = OMEGA_MAX) -> Floats:
+def linear_frequencies(dim: int, span: float, omega_max: float) -> Floats:
     """ω_k = 2π k ω_max / (d T)."""
     return 2 * np.pi * np.arange(dim) * omega_max / (dim * span)
 

@@ -103,7 +103,7 @@ def test_the_grid_runs_from_zero_to_the_longest_lag(settings):
 
 def test_the_papers_formulas_match_their_definitions():
     rng = np.random.default_rng(2)
-    omega, ticks, lags = paper.exponential_frequencies(16, 20), np.arange(20.0), np.arange(-19.0, 20)
+    omega, ticks, lags = paper.exponential_frequencies(16, 20, 600), np.arange(20.0), np.arange(-19.0, 20)
     units = unit_rows(rng.standard_normal((2, 32), np.float32).view(np.complex64))
     f = (units[:, None] * np.exp(1j * ticks[:, None] * omega)).real.sum(axis=2)
     g = (np.abs(units[0] - units[1] * np.exp(1j * lags[:, None] * omega)) ** 2).sum(axis=1)
@@ -112,4 +112,4 @@ def test_the_papers_formulas_match_their_definitions():
     assert paper.energy(units[:1], units[1:], paper.rotations(omega, lags))[0] == pytest.approx(g, abs=1e-5)
     assert paper.correlation(f[:1], f[1:])[0] == pytest.approx(crossed, abs=1e-5)
     assert (omega[0], omega[8]) == pytest.approx((0, (np.sqrt(1200 * np.pi) - 1) / 20))
-    assert paper.linear_frequencies(16, 20)[8] == pytest.approx(600 * np.pi / 20)
+    assert paper.linear_frequencies(16, 20, 600)[8] == pytest.approx(600 * np.pi / 20)

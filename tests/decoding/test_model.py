@@ -11,7 +11,8 @@ import pytest
 from export.builder import Graph
 from export.graphs import pair_graph, scan_graph
 from export.model import load_model
-from export.quantise import Precision, quantise, unpacked
+from export.precision import Precision
+from export.quantise import quantise, unpacked
 from export.runtime import open_session
 from export.writer import write_model
 from tests.decoding.sites import MONTH, RULE, START, learned, workshop

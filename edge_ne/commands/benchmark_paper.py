@@ -1,0 +1,70 @@
+"""`benchmark paper`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from benchmarks.paper_setup import Ablation, Method, Setup, Spacing
+from edge_ne.commands.output import AsJson, console, errors, print_json
+from trainer.gradient.recipe import Recipe, Start
+
+benchmark = typer.Typer()
+
+_GRADIENT = "With --method gradient"
+
+
+@benchmark.command()
+def paper(
+    data: Annotated[
+        Path, typer.Option(help="A folder with train.txt, valid.txt or test.txt, as ICEWS14 has.")
+    ],
+    method: Annotated[Method, typer.Option(help="How the paper's vectors are learned.")] = Method.SUMS,
+    dim: Annotated[int, typer.Option(help="d, the complex numbers in a vector.")] = 400,
+    omega_max: Annotated[float, typer.Option(help="The paper's ω_max.")] = 600,
+    spacing: Annotated[Spacing, typer.Option(help="Of the paper's ω.")] = Spacing.EXPONENTIAL,
+    theta: Annotated[float, typer.Option(help="θ, the general confidence that a valid pair exceeds.")] = 0.8,
+    ablate: Annotated[
+        Ablation | None, typer.Option(help="Run once for each of several values of this.")
+    ] = None,
+    epochs: Annotated[int, typer.Option(help="Passes over the events.", rich_help_panel=_GRADIENT)] = 100,
+    start: Annotated[
+        Start, typer.Option(help="The first vectors.", rich_help_panel=_GRADIENT)
+    ] = Start.RANDOM,
+    cp: Annotated[float, typer.Option(help="C_p, the target at an event.", rich_help_panel=_GRADIENT)] = 1,
+    cn: Annotated[float, typer.Option(help="C_n, the target elsewhere.", rich_help_panel=_GRADIENT)] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.", rich_help_panel=_GRADIENT)] = "auto",
+    plot: Annotated[Path | None, typer.Option(help="Draw the results in this .png, .svg or .pdf.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reproduce the Noether Embedding paper on a knowledge graph, beside our own decoder."""
+    from benchmarks.paper import plot_paper, run_paper
+
+    recipe = Recipe(epochs=epochs, positive=cp, negative=cn, start=start, device=device)
+    setup = Setup(
+        dim=dim,
+        omega_max=omega_max,
+        spacing=spacing,
+        theta=theta,
+        recipe=recipe if method is Method.GRADIENT else None,
+    )
+    with errors.status("Reading") as status:
+        report = run_paper(data, setup, ablate, lambda doing: status.update(Text(doing)))
+    if as_json:
+        print_json(report)
+    else:
+        console.print(
+            f"{report.data}: {report.events:,} events of {report.types:,} types over {report.ticks:,} ticks; "
+            f"{report.valid:,} of {report.pairs:,} pairs are valid",
+            soft_wrap=True,
+        )
+        table = Table("Decoder", "F1", "r", "Precision", "Recall", "Threshold", box=None)
+        for each in report.results:
+            figures = each.f1, each.r, each.precision, each.recall, each.threshold
+            table.add_row(f"{each.decoder}  {each.setup}", *(f"{figure:.3f}" for figure in figures))
+        console.print(table)
+        console.print("The paper's decoders get their best threshold for this data. edge-ne's is fixed.")
+    if plot:
+        plot_paper(report, plot)

@@ -1,0 +1,57 @@
+"""`export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from edge_ne.commands.options import StateOption
+from edge_ne.commands.output import AsJson, console, errors, print_json
+from export.precision import Precision
+from export.sizes import parse_size
+
+app = typer.Typer()
+
+
+@app.command()
+def export(
+    state: StateOption,
+    out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
+    precision: Annotated[
+        Precision | None, typer.Option(help="Of the table. float32, unless --max-size chooses.")
+    ] = None,
+    dim: Annotated[int | None, typer.Option(help="Keep only this many of the frequencies.")] = None,
+    min_count: Annotated[int, typer.Option(min=1, help="Leave out types seen fewer times than this.")] = 1,
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Write the best model that fits, as in 3.2MB.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write what has been learned as one self-contained ONNX file."""
+    from edge.store import read_state
+    from export.writer import write_model
+
+    size = None if max_size is None else parse_size(max_size)
+    with errors.status("Exporting"):
+        held = read_state(state)
+        report = write_model(
+            held.knowledge, held.rules, out, precision=precision, dim=dim, min_count=min_count, max_size=size
+        )
+    if as_json:
+        print_json(report)
+        return
+    console.print(
+        f"Wrote {out}: {decimal(report.bytes)}, {report.types:,} types, {report.rules:,} rules, "
+        f"{report.precision.value}, dim {report.dim}.",
+        soft_wrap=True,
+    )
+    if report.left_out:
+        console.print(
+            f"Left out {report.left_out:,} types seen under {report.min_count} times or long faded."
+        )
+    cost = report.agreement
+    console.print(
+        f"Against the full table, on {cost.pairs:,} likely pairs: {cost.verdicts:.1%} of verdicts and "
+        f"{cost.lags:.1%} of lags agree, and scores differ by {cost.score_error:.4f} on average."
+    )
