@@ -10,6 +10,7 @@ confidence above θ. The cost depends on neither the number of events nor the le
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ THRESHOLD = 0.971
 THETA = 0.8
 """The general confidence that a valid pair exceeds."""
 
-_NUMBERS_PER_TILE = 80_000
+_NUMBERS_PER_TILE = 51_200
 _CURVE_STEP = 0.01
 
 
@@ -74,18 +75,27 @@ def query_rows(scorer: Scorer, table: Table, bodies: Ints, heads: Ints) -> Verdi
     # A pair and its reverse differ only in the sign of the lag, so they are scored once.
     low, high = np.minimum(bodies, heads), np.maximum(bodies, heads)
     _, firsts, copies = np.unique(low * len(table.sums) + high, return_index=True, return_inverse=True)
-    best = np.empty((2, len(firsts)))
-    asked, size = firsts.argsort(), max(1, _NUMBERS_PER_TILE // len(scorer.omega))
-    for start in range(0, len(asked), size):
-        part = asked[start : start + size]
-        wanted = np.stack([low[firsts[part]], high[firsts[part]]])
-        rows = np.unique(wanted)
-        best[:, part] = scorer.best_lags(table.sums[rows], *rows.searchsorted(wanted))
+    order = firsts.argsort()  # As they were asked, since neighbours tend to share types.
+    best = np.empty((2, len(order)))
+    best[:, order] = _best_lags(scorer, table.sums, np.stack([low, high])[:, firsts[order]])
     best[:, best[0] == 0] = np.nan  # Only a row of zeros scores exactly nothing at its best lag.
     scores, ticks = best[:, copies]
     lags = np.round(np.where(bodies > heads, -ticks, ticks) * scorer.settings.tick, 3) + 0.0  # −0 + 0 is 0.
     allowed = counts_allow(scorer.settings, table.counts[bodies], table.counts[heads])
     return Verdicts(allowed & (scores >= THRESHOLD), np.minimum(scores, 1), lags)
+
+
+def _best_lags(scorer: Scorer, sums: Vectors, pairs: Ints) -> Floats:
+    """Scores and ticks, a tile at a time. Each tile gets only the rows that its pairs name, and each once."""
+    best, size = np.empty(pairs.shape), max(1, _NUMBERS_PER_TILE // len(scorer.omega))
+    tiles = np.arange(pairs.shape[1]) // size
+    named, places = np.unique(tiles * len(sums) + pairs, return_inverse=True)
+    bounds = named.searchsorted(np.arange(-(-len(tiles) // size) + 1) * len(sums))
+    rows, (bodies, heads) = named % max(1, len(sums)), places.reshape(pairs.shape) - bounds[tiles]
+    for tile, (first, beyond) in enumerate(pairwise(bounds.tolist())):
+        part = slice(tile * size, (tile + 1) * size)
+        best[0, part], best[1, part] = scorer.best_lags(sums[rows[first:beyond]], bodies[part], heads[part])
+    return best
 
 
 def curve(scorer: Scorer, body: Vectors, head: Vectors) -> tuple[Floats, Floats]:
