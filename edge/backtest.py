@@ -19,7 +19,7 @@ from trainer.settings import Settings
 from trainer.timetext import DAY
 
 _BINS = 10
-_GROWTH_BETWEEN_PASSES = 0.01
+_GROWTH_BETWEEN_PASSES = 0.02
 _FEWEST_EVENTS_BETWEEN_PASSES = 10
 _MOST_EVENTS_BETWEEN_PASSES = 5000
 

@@ -1,5 +1,6 @@
 """Which rules may alert, and how sure their expectations are."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 from edge.state import Record
@@ -13,6 +14,7 @@ SHORTEST_AVERAGE_DAYS = 7
 _COUNT_WORTH = 15  # A rule's own count was fitted to the past, so it soon yields to its record.
 _RECORD_FADES = 0.98
 _LAPSES_KEPT = 100
+_FEWEST_UNSEEN, _MOST_UNSEEN = 0.25, 2.0
 
 
 def record_for(rule: Rule, records: Mapping[str, Record]) -> Record:
@@ -34,13 +36,15 @@ def probability(rule: Rule, record: Record) -> float:
 
 
 def false_alerts_a_day(rule: Rule, record: Record) -> float:
-    """How often it would have alerted, with half a miss added for those not yet seen.
+    """How often it would have alerted, with some misses added for those not yet seen.
 
+    A window is fitted to the lags so far, which hides misses, and more so where lags have a long tail.
     The rate is taken over at least a week, so that a young rule with a clean record may alert.
     """
     lapses = sum(time >= rule.since for time in record.lapses)
+    unseen = min(max(math.log(rule.lag_high / rule.lag), _FEWEST_UNSEEN), _MOST_UNSEEN)
     days = max((rule.until - rule.since) / DAY, SHORTEST_AVERAGE_DAYS)
-    return (max(rule.bodies - rule.support, lapses) + 0.5) / days
+    return (max(rule.bodies - rule.support, lapses) + unseen) / days
 
 
 def is_dependable(rule: Rule) -> bool:

@@ -26,7 +26,7 @@ class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     pass
 
 
-class Learning(_Table):
+class Learning(_Table, frozen=True):
     """The fields of `Settings`. One that is not given is the state's own, or else the default."""
 
     tick: Duration | None = None
@@ -45,7 +45,7 @@ class Learning(_Table):
         }
 
 
-class Alerts(_Table):
+class Alerts(_Table, frozen=True):
     """`budget` is in false alerts a day. `grace` is how long late data is waited for."""
 
     budget: Annotated[float, msgspec.Meta(ge=0)] = 1.5
@@ -53,7 +53,7 @@ class Alerts(_Table):
     unusual_time: bool = True
 
 
-class Limits(_Table):
+class Limits(_Table, frozen=True):
     """`keep` is the onsets listed for each type, and `expectations` the most that are open at once."""
 
     keep: Annotated[int, msgspec.Meta(ge=50, le=1_000_000)] = DEFAULT_KEEP
@@ -62,7 +62,7 @@ class Limits(_Table):
     model_bytes: Annotated[int, msgspec.Meta(ge=0)] = 64 << 20
 
 
-class HandRule(_Table):
+class HandRule(_Table, frozen=True):
     """`head` must follow `body`, no sooner than `after` and no later than `within`."""
 
     body: _Name
@@ -86,7 +86,7 @@ class HandRule(_Table):
         )
 
 
-class Config(_Table):
+class Config(_Table, frozen=True):
     broker: str | None = None
     device: str | None = None
     timezone: str = "UTC"

@@ -72,9 +72,8 @@ def _tell(daemon: Daemon, link: Link, say: Callable[[str], None]) -> None:
     status = next(status for status in messages("status") if status["online"])
     say(f"Broker: {link.address}   Provider: {status['provider']}   Web page: http://{daemon.config.http}")
     history = simulate(time.time())
-    say(
-        f"\nPublishing three weeks of history, {replay(link, 'events/history', history):,} events. It learns:\n"
-    )
+    count = replay(link, "events/history", history)
+    say(f"\nPublished three weeks of history, {count:,} events. It learns:\n")
     last_body = max(event.time or 0 for event in history if event.name == DOOR.body)
     for published in messages("rules"):
         rules = msgspec.convert(published, list[Rule])

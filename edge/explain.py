@@ -98,7 +98,7 @@ def _why_not(evidence: Evidence, windows: Windows, state: State) -> list[str]:
         sum(knowledge.events_of(name) >= MIN_SUPPORT for name in knowledge.names()), windows
     )
     tests = [evidence.test(window) for window in proposed]
-    test = best_test(evidence, proposed, needed) or max(tests, key=lambda test: test.surprise)
+    test = best_test(evidence, proposed, windows, needed) or max(tests, key=lambda test: test.surprise)
     return [*reasons, _counted(test), _verdict(test, needed)]
 
 

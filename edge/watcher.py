@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from edge import alerts, budget
 from edge.alerts import Alert, Expectation
 from edge.state import Record, State
+from trainer.arrange import same_source
 from trainer.events import Event
 from trainer.occurrences import key_hash
 from trainer.rules import Rule
@@ -56,7 +57,7 @@ class Watcher:
         self._overdue: dict[tuple[str, str | None], list[Expectation]] = {}
         self._deadlines: list[tuple[float, int]] = []
         self._last_bodies: OrderedDict[tuple[str, str | None], float] = OrderedDict()
-        self._told: deque[tuple[str, str | None, float, str]] = deque(maxlen=64)
+        self._told: deque[tuple[Rule, Expectation]] = deque(maxlen=32)
         self._last_id = self._last_stored_id = 0
         for expectation in restored:
             self._index(expectation)
@@ -181,22 +182,25 @@ class Watcher:
         self._finish(expectation, hit=False)
         if expectation.alerting and not expectation.excused and not self._is_told(expectation, rule):
             self._output.alerts.append(alerts.overdue(expectation, rule, due))
-            self._told.append((rule.folded_into or rule.id, expectation.key, expectation.latest, rule.id))
+            self._told.append((rule, expectation))
             expectation.overdue = True
             self._index(expectation)
             self._output.changes[expectation.id] = expectation
 
     def _is_told(self, expectation: Expectation, rule: Rule) -> bool:
-        """Whether another rule has alerted on the same missing head, or on what comes with it."""
-        family = rule.folded_into or rule.id
+        """Whether an alert has told of the same missing head, or of one that comes with it."""
+        for other in self._overdue.get((rule.head, expectation.key), ()):
+            if (expectation.earliest if other.rule == rule.id else expectation.body_time) <= other.latest:
+                return True
         return any(
-            other.rule != rule.id and expectation.body_time <= other.latest
-            for other in self._overdue.get((rule.head, expectation.key), ())
-        ) or any(
-            (told_family, key) == (family, expectation.key)
-            and id_ != rule.id
-            and expectation.earliest <= latest
-            for told_family, key, latest, id_ in self._told
+            told.id != rule.id
+            and other.key == expectation.key
+            and expectation.earliest <= other.latest
+            and (
+                (told.folded_into or told.id) == (rule.folded_into or rule.id)
+                or (other.body_time == expectation.body_time and same_source(told.head, rule.head))
+            )
+            for told, other in self._told
         )
 
     def _finish(self, expectation: Expectation, *, hit: bool) -> None:

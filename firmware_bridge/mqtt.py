@@ -285,6 +285,8 @@ class Link:
         with suppress(UnicodeDecodeError):  # Brokers must refuse such a topic, but nothing here may raise.
             topic = packet.topic
         properties = getattr(packet.properties, "UserProperty", None)
-        message = Message(topic, packet.payload, time.time(), packet.retain, properties and dict(properties))
+        message = Message(
+            topic, bytes(packet.payload), time.time(), packet.retain, properties and dict(properties)
+        )
         self._inbox.append(Delivery(message, packet))
         self._inbox_bytes += len(packet.payload)

@@ -18,6 +18,7 @@ MIN_ODDS_RATIO = 1.5
 _FALSE_RULES = 0.05
 _LARGEST_P = 1e-6
 _KNOWN_PAIR_SURPRISE = -math.log(1e-5)
+_WIDEST_MARGIN = 0.5
 _CHANGES_FOLLOWED = 3
 _BODIES_FOR_A_GUESS = 500
 
@@ -31,13 +32,13 @@ def least_surprise(types: int, windows: Windows) -> float:
     return -math.log(min(_LARGEST_P, _FALSE_RULES / (max(types * (types - 1), 1) * windows.count)))
 
 
-def best_test(evidence: Evidence, proposed: Iterable[Window], needed: float) -> Test | None:
+def best_test(evidence: Evidence, proposed: Iterable[Window], windows: Windows, needed: float) -> Test | None:
     """The most surprising window, if it passes. One that comes close is centred and tried again."""
     best = _most_surprising(evidence, proposed, needed / 4)
     if best and best.surprise < needed:
         lag = _densest_lag(evidence, best.window)
         ratios = (1.5, 2, 3) if best.window.broad else (1.03, 1.06, 1.1)
-        centred = [Window(int(lag / ratio), int(lag * ratio), best.window.broad) for ratio in ratios]
+        centred = [windows.window(lag / ratio, lag * ratio, best.window.broad) for ratio in ratios]
         best = _most_surprising(evidence, centred, needed)
     return best
 
@@ -78,7 +79,7 @@ def propose_for_pair(evidence: Evidence, windows: Windows) -> list[Window]:
 
 def confirm(evidence: Evidence, proposed: Iterable[Window], windows: Windows, needed: float) -> Rule | None:
     """The rule that holds now, if any window passes. Only what came after a clear change counts."""
-    test = best_test(evidence, proposed, needed)
+    test = best_test(evidence, proposed, windows, needed)
     if test is None:
         return None
     window, lag = _fit_window(evidence, test, windows)
@@ -87,7 +88,9 @@ def confirm(evidence: Evidence, proposed: Iterable[Window], windows: Windows, ne
         if changed_at is None:
             break
         recent = evidence.since(changed_at)
-        retest = best_test(recent, [*propose_for_pair(recent, windows), test.window], _KNOWN_PAIR_SURPRISE)
+        retest = best_test(
+            recent, [*propose_for_pair(recent, windows), test.window], windows, _KNOWN_PAIR_SURPRISE
+        )
         if retest is None and dropped:
             return None
         if retest is None:
@@ -103,9 +106,7 @@ def review(rule: Rule, evidence: Evidence, windows: Windows) -> Rule | None:
     Too little evidence never retires a rule: it may come from a pushed model, or from a time that
     the head's list of onsets no longer reaches.
     """
-    window = Window(
-        round(1000 * rule.lag_low), round(1000 * rule.lag_high), rule.lag_high > 1.6 * rule.lag_low
-    )
+    window = windows.window(1000 * rule.lag_low, 1000 * rule.lag_high, rule.lag_high > 1.6 * rule.lag_low)
     proposed = [*windows.around(rule.lag, broad=False), *windows.around(rule.lag, broad=True), window]
     fresh = confirm(evidence, proposed, windows, _KNOWN_PAIR_SURPRISE)
     if fresh is None:
@@ -163,7 +164,9 @@ def _fit_window(evidence: Evidence, test: Test, windows: Windows) -> tuple[Windo
     early, lag, slow = _quantiles(lags, 0.1, 0.5, 0.9)
     slack = max(lag // 50, 5 * windows.shortest)
     low = max(int(lags[len(lags) // 500]) * early // lag - slack, windows.shortest)
-    return Window(min(low, lag), int(lags[-1 - len(lags) // 500]) + slow - lag + slack, broad), lag
+    slowest = int(lags[-1 - len(lags) // 500])
+    margin = max(slow - lag, int(slowest * min(slow / lag - 1, _WIDEST_MARGIN)))
+    return Window(min(low, lag), slowest + margin + slack, broad), lag
 
 
 def _quantiles(lags: Ints, *shares: float) -> list[int]:

@@ -16,16 +16,28 @@ def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
     """
     first, beyond = heads.searchsorted(bodies + low), heads.searchsorted(bodies + high, "right")
     matches = np.where(first < beyond, first, -1)
-    hopeful = np.flatnonzero(matches >= 0)
-    wanted = first[hopeful]
-    if (wanted[1:] == wanted[:-1]).any():
-        free, granted = 0, []
-        for head, limit in zip(wanted.tolist(), beyond[hopeful].tolist(), strict=True):
-            free = head if head > free else free
-            granted.append(free if free < limit else -1)
-            free += free < limit
-        matches[hopeful] = granted
+    hopeful = (matches >= 0).nonzero()[0]
+    first = first[hopeful]
+    if np.count_nonzero(first[1:] == first[:-1]):
+        matches[hopeful] = _share_out(first, beyond[hopeful])
     return matches
+
+
+def _share_out(first: Ints, beyond: Ints) -> Ints:
+    """Give each body the next free head from `first` up to `beyond`, or -1, without a loop over bodies.
+
+    Each body moves the next free head to min(max(free, first) + 1, beyond). Less the body's rank, that
+    clamps a number between two bounds, and a chain of clamps is one clamp, so doubling finds them all.
+    """
+    rank = np.arange(len(first))
+    bounds = np.stack([first - rank, beyond - rank - 1])
+    step = 1
+    while step < len(first):
+        bounds[:, step:] = np.minimum(np.maximum(bounds[:, :-step], bounds[0, step:]), bounds[1, step:])
+        step *= 2
+    granted = first.copy()
+    granted[1:] = np.maximum(first[1:], bounds[0, :-1] + rank[1:])
+    return np.where(granted < beyond, granted, -1)
 
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:

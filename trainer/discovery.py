@@ -29,7 +29,7 @@ EVER = -(2**62)
 _MOST_TYPES_COUNTED = 400
 _HEADS_PROPOSED = 15
 _LEAST_PROPOSAL_SCORE = 3.5
-_GROWTH = 0.15
+_GROWTH = 0.25
 _TYPES_PER_TILE = 128
 
 Progress = Callable[[int, int], None]
@@ -79,7 +79,7 @@ class Discovery:
         Args:
             knowledge: Must not change during the call.
             changed: The types with new events, each with the time of its earliest one.
-            thorough: Search every body that is affected, and not just those that have grown by 15%.
+            thorough: Search every body that is affected, and not just those that have grown by a quarter.
             pinned: Ids of rules that are never retired.
             progress: See `Progress`.
         """

@@ -16,6 +16,7 @@ from trainer.windows import Window
 
 _DAY_MS = 1000 * DAY
 _DAY_SHIFTS = _DAY_MS * np.array([-7, -4, -3, -2, -1, 1, 2, 3, 4, 7])
+_DAYS_FOR_DISPERSION = 4
 _HALF_LIVES_COUNTED = 4
 _LONGEST_PAUSE = 2 * _DAY_MS
 
@@ -151,9 +152,12 @@ class Evidence:
         low, high, broad = window
         width = high - low + 1
         flanks = [(-high, -low) if broad else (low - width, low - 1), (high + 1, high + width)]
-        return Chance(
-            sum(self._matches(self.body.positions, *flank) for flank in flanks) / (2 * len(self.body))
-        )
+        share = sum(self._matches(self.body.positions, *flank) for flank in flanks) / (2 * len(self.body))
+        if np.ptp(self.body.times) >= _DAYS_FOR_DISPERSION * _DAY_MS:
+            return Chance(share)
+        # With too few days to measure the dispersion on, bodies whose windows overlap count as one.
+        covered = int(np.minimum(np.diff(self.body.positions), width).sum()) + width
+        return Chance(max(share, self._flat_chance(window).share), len(self.body) * width / covered)
 
     def _clock_chance(self, window: Window) -> Chance:
         if self.body.cyclic and self.head.cyclic:
@@ -174,6 +178,8 @@ class Evidence:
         return Chance(share + math.sqrt(variance / trials.sum()), max(dispersion, 1))
 
     def _shuffled_chance(self, window: Window) -> Chance:
+        if not self.body.keyed:
+            return Chance(0)
         keys = self.body.positions - self.body.times
         others = np.roll(keys, len(keys) // 2)
         moved = np.sort((self.body.times + others)[others != keys])

@@ -26,18 +26,18 @@ class Window(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """The positions of several types' onsets in one ascending array, with each one's type."""
+    """The positions of several types' onsets in one ascending array, with each one's type and each type's count."""
 
     positions: Ints
     types: Ints
-    type_count: int
+    counts: Ints
 
     @classmethod
     def of(cls, positions: Sequence[Ints]) -> "Timeline":
         merged = np.concatenate(positions)
         order = merged.argsort(kind="stable")
-        types = np.repeat(np.arange(len(positions)), [len(each) for each in positions])
-        return cls(merged[order], types[order], len(positions))
+        counts = np.array([len(each) for each in positions])
+        return cls(merged[order], np.repeat(np.arange(len(counts)), counts)[order], counts)
 
 
 class Windows:
@@ -66,10 +66,10 @@ class Windows:
         centre = 1000 * lag
         if broad:
             for ratio in (2, 3):
-                yield self._window(centre / ratio, centre * ratio, broad)
+                yield self.window(centre / ratio, centre * ratio, broad)
         else:
             reach = max(centre, self._knee) / 10
-            yield self._window(centre - reach, centre + reach, broad)
+            yield self.window(centre - reach, centre + reach, broad)
 
     def promising(self, bodies: Ints, timeline: Timeline) -> dict[int, list[Window]] | None:
         """For each type, the windows in which it follows these bodies most strikingly, best first.
@@ -82,14 +82,17 @@ class Windows:
             return None
         after = np.pad(counts[:, self._bins :].cumsum(axis=1), ((0, 0), (1, 0)))
         before = np.pad(counts[:, self._bins - 1 :: -1].cumsum(axis=1), ((0, 0), (1, 0)))
+        most_support = np.minimum(timeline.counts, len(bodies))[:, None]
         found: dict[int, list[tuple[float, Window]]] = {}
         for family, (starts, ends) in enumerate(self._families):
             promise = self._promise(after, before, starts, ends, broad=family > 0)
+            # Where several lags share one event, they say less than their number suggests.
+            promise *= np.minimum(1, most_support / np.maximum(after[:, ends] - after[:, starts], 1))
             best = promise.argmax(axis=1)
             for row in np.flatnonzero(promise.max(axis=1) >= _LEAST_PROMISE).tolist():
                 low, high = self._edges[starts[best[row]]], self._edges[ends[best[row]]]
                 found.setdefault(row, []).append(
-                    (promise[row, best[row]], self._window(low, high, family > 0))
+                    (promise[row, best[row]], self.window(low, high, family > 0))
                 )
         return {row: [window for _, window in sorted(each, reverse=True)] for row, each in found.items()}
 
@@ -107,9 +110,9 @@ class Windows:
         bins = self._bin(distances)
         cells = timeline.types[others] * 2 * self._bins + self._bins + np.where(lags > 0, bins, -1 - bins)
         counts = np.bincount(
-            cells[distances >= self.shortest], minlength=timeline.type_count * 2 * self._bins
+            cells[distances >= self.shortest], minlength=len(timeline.counts) * 2 * self._bins
         )
-        return counts.reshape(timeline.type_count, -1)
+        return counts.reshape(len(timeline.counts), -1)
 
     def _promise(self, after: Ints, before: Ints, starts: Ints, ends: Ints, broad: bool) -> Floats:
         """The Poisson log-likelihood ratio of each window's count against its surroundings."""
@@ -129,5 +132,6 @@ class Windows:
     def _bin(self, lags: Ints | Floats) -> Ints:
         return np.minimum(np.log1p(lags / self._knee) / _STEP, self._bins - 1).astype(np.int64)
 
-    def _window(self, low: float, high: float, broad: bool) -> Window:
+    def window(self, low: float, high: float, broad: bool) -> Window:
+        """The part of a window that lies within the lags looked for."""
         return Window(max(int(low), self.shortest), min(int(high), self.longest), broad)
