@@ -1,0 +1,115 @@
+// A paged, searchable list that is kept up to date without moving what the reader is looking at.
+
+import { ask, html, show } from "./dom.js";
+import { count, sentence } from "./words.js";
+
+const DETAIL_EVERY = 10_000;
+
+export class Panel {
+  /** `kind` is one of those in rows.js, and `changed` is called when the reader asks for other rows. */
+  constructor(route, kind, changed) {
+    Object.assign(this, { route, kind, rows: new Map(), offset: 0, asked: 0, chosen: true });
+    this.section = document.getElementById(`${route}-panel`);
+    this.list = html("ul");
+    this.note = html("p", "empty quiet");
+    this.range = html("span", "quiet");
+    const choose = (offset) => {
+      Object.assign(this, { offset, chosen: true });
+      changed(this);
+    };
+    [this.previous, this.next] = [["Previous", -1], ["Next", 1]].map(([text, step]) => {
+      const button = html("button", "", text);
+      button.onclick = () => {
+        if (this.section.getBoundingClientRect().top < 0) this.section.scrollIntoView();
+        choose(Math.max(this.offset + step * kind.size, 0));
+      };
+      return button;
+    });
+    this.pager = Object.assign(html("div", "pager", this.range, this.previous, this.next), { hidden: true });
+    this.section.append(this.list, this.note, this.pager);
+    this.section.oninput = () => {
+      clearTimeout(this.typing);
+      this.typing = setTimeout(() => choose(0), 120);
+    };
+  }
+
+  async refresh() {
+    if (!this.section.offsetParent) return;
+    const inputs = [...this.section.querySelectorAll("input")];
+    const query = Object.fromEntries(inputs.map((input) => [input.name, input.type === "checkbox" ? input.checked : input.value]));
+    const turn = ++this.asked;
+    const { total, items } = await ask(this.route, { ...query, offset: this.offset, limit: this.kind.size });
+    if (turn !== this.asked) return; // A later question has overtaken this one.
+    if (this.offset && !items.length) {
+      this.offset = 0;
+      return this.refresh();
+    }
+    this.keepingPlace(() => this.arrange(items));
+    this.note.hidden = this.rows.size > 0;
+    show(this.note, this.kind.empty(query));
+    this.pager.hidden = total <= this.kind.size;
+    show(this.range, `${count(this.offset + 1)}–${count(this.offset + items.length)} of ${count(total)}`);
+    this.previous.disabled = !this.offset;
+    this.next.disabled = this.offset + items.length >= total;
+    for (const row of this.rows.values()) if (row.details?.open && Date.now() > row.stale) await this.explain(row);
+  }
+
+  arrange(items) {
+    const rows = new Map();
+    for (const item of items) {
+      const key = this.kind.key(item);
+      const row = rows.get(key) ?? this.rows.get(key) ?? this.newRow();
+      row.item = item;
+      show(row.summary, this.kind.row(item));
+      rows.set(key, row);
+    }
+    for (const [key, row] of this.rows) {
+      // A row that is open stays even if its rank has taken it to another page.
+      if (row.details?.open && !this.chosen) rows.set(key, row);
+      if (!rows.has(key)) row.node.remove();
+    }
+    [...rows.values()].forEach(({ node }, index) => {
+      if (this.list.children[index] !== node) this.list.insertBefore(node, this.list.children[index] ?? null);
+    });
+    Object.assign(this, { rows, chosen: false });
+  }
+
+  keepingPlace(change) {
+    const visible = [...this.rows.values()].filter(({ node }) => {
+      const { top, bottom } = node.getBoundingClientRect();
+      return bottom > 0 && top < innerHeight;
+    });
+    const scrolled = this.section.matches(".current") && this.list.getBoundingClientRect().top < 0;
+    const anchor = this.chosen ? null : (visible.find((row) => row.details?.open) ?? (scrolled ? visible[0] : null))?.node;
+    const [top, focused] = [anchor?.getBoundingClientRect().top, document.activeElement];
+    change();
+    if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
+    if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+  }
+
+  newRow() {
+    const row = { summary: html(this.kind.detail ? "summary" : "div", "row"), stale: 0 };
+    if (this.kind.detail) {
+      row.detail = html("div", "", html("p", "quiet", "Counting…"));
+      row.details = html("details", "", row.summary, html("div", "detail", row.detail));
+      row.details.ontoggle = () => row.details.open && this.explain(row);
+    }
+    row.node = html("li", this.chosen ? "" : "arrived", row.details ?? row.summary);
+    row.node.onanimationend = () => row.node.classList.remove("arrived");
+    return row;
+  }
+
+  async explain(row) {
+    row.stale = Date.now() + DETAIL_EVERY;
+    try {
+      show(row.detail, ...(await this.kind.detail(row.item, row.detail.clientWidth)));
+    } catch (error) {
+      if (error.refused) show(row.detail, html("p", "quiet", `${sentence(error.message)}.`));
+      else row.stale = 0; // The banner says that the device is away.
+    }
+  }
+
+  redrawSoon() {
+    for (const row of this.rows.values()) row.stale = 0;
+  }
+}

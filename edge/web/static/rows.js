@@ -1,0 +1,107 @@
+// How rules, event types, expectations and alerts are put into words.
+
+import { lagCurve, profile, profileLegend, sparkline } from "./charts.js";
+import { ask, html, svg } from "./dom.js";
+import { count, counted, hour, now, percent, relative } from "./words.js";
+
+const HOURS = Array.from({ length: 24 }, (_, number) => hour(number));
+const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+const KINDS = { overdue: ["bad", "Overdue"], resolved: ["good", "Resolved"], unusual_time: ["odd", "Unusual time"] };
+
+// <bdi> keeps a name's writing direction from spilling into the words around it.
+const name = (text) => html("bdi", "name", text);
+const badge = (kind, text) => html("span", `badge ${kind}`, text);
+const when = (instant, words = "") =>
+  Object.assign(html("time", "quiet", words + relative(instant)), { title: new Date(instant).toLocaleString() });
+const meter = (share) =>
+  svg("svg", { class: "meter", "aria-hidden": "true" },
+    svg("rect", { class: "track", width: "100%", height: "100%" }),
+    svg("rect", { class: "bar", width: percent(Math.min(Math.max(share, 0), 1)), height: "100%" }));
+const facts = (...pairs) =>
+  html("dl", "facts", pairs.map(([term, value]) => html("div", "", html("dt", "quiet", term), html("dd", "", value))));
+
+export const rules = {
+  size: 50,
+  key: (rule) => rule.id,
+  empty: ({ q, alerting }) =>
+    q || alerting ? "No rule matches." : "No rules yet. One appears once a pair has come together too often for chance.",
+  row: (rule) => [
+    html("div", "",
+      html("p", "", name(rule.head), " follows ", name(rule.body)),
+      html("p", "quiet",
+        "after about ", html("b", "", rule.said.lag),
+        rule.manual ? ", written by hand " : `, ${count(rule.support)} of ${count(rule.bodies)} times `,
+        rule.alerting && badge("good", "alerting"), rule.notes.map((note) => badge("", note)))),
+    !rule.manual && html("div", "share", percent(rule.confidence), meter(rule.confidence)),
+  ],
+  async detail({ id }, width) {
+    const rule = await ask("rule", { id });
+    return [
+      rule.curve.length > 0 && lagCurve(rule, width),
+      !rule.manual && facts(
+        ["Confidence", percent(rule.confidence)],
+        ["Coverage", percent(rule.coverage)],
+        ["Counted since", new Date(1000 * rule.since).toLocaleDateString([], { dateStyle: "medium" })],
+        ["Id", rule.id]),
+      html("p", "reasons", rule.reasons.slice(1).join(" ")),
+    ];
+  },
+};
+
+export const types = {
+  size: 50,
+  key: (type) => type.name,
+  empty: ({ q }) => (q ? "No event matches." : "No events yet. `edge-ne preview` shows what the broker's messages become."),
+  row: (type) => [
+    html("div", "",
+      html("p", "", name(type.name)),
+      html("p", "quiet",
+        type.events ? counted(type.events, "event") : "known from the model",
+        type.routine
+          ? `,${type.routine.slice(type.name.length)}`
+          : type.hours && `, most usual around ${HOURS[type.hours.indexOf(Math.max(...type.hours))]}`)),
+    type.hours && sparkline(type.hours),
+  ],
+  async detail(item, width) {
+    const type = await ask("type", { name: item.name });
+    const [day, week] = width < 620 ? [width, width] : [Math.round(0.62 * width), Math.floor(0.38 * width)];
+    return [
+      html("figure", "",
+        html("div", width < 620 ? "" : "pair",
+          profile(`Hours of ${type.name}`, type.hours, type.prior.hours, HOURS, day, day < 420 ? 6 : 3),
+          profile(`Weekdays of ${type.name}`, type.weekdays, type.prior.weekdays, WEEKDAYS, week, 1)),
+        profileLegend()),
+      html("p", "reasons",
+        type.prior.understood_as
+          ? `The prior reads the name as “${type.prior.understood_as}”. `
+          : "The name means nothing to the prior, so that is flat. ",
+        `It gives way to the ${counted(type.onsets, "occurrence")} counted here. Hours are in ${type.timezone}.`,
+        type.last && ` The last began ${relative(type.last)}.`),
+    ];
+  },
+};
+
+export const expectations = {
+  size: 6,
+  key: (expectation) => expectation.id,
+  empty: ({ overdue }) => (overdue ? "Nothing is overdue." : "Nothing is expected just now."),
+  row(expectation) {
+    const [start, end] = [expectation.body_time, expectation.latest].map(Date.parse);
+    return html("div", now() > end ? "late" : "",
+      html("p", "spread",
+        html("span", "", name(expectation.head), expectation.key !== null && " for ", expectation.key !== null && name(expectation.key)),
+        when(expectation.latest, "due ")),
+      html("p", "quiet", "after ", html("bdi", "", expectation.body), `, ${percent(expectation.probability)} likely `,
+        expectation.guess && badge("", "a guess from its name")),
+      meter((now() - start) / (end - start)));
+  },
+};
+
+export const alerts = {
+  size: 4,
+  key: (alert) => JSON.stringify(alert),
+  empty: () => "No alerts so far.",
+  row: (alert) => html("div", "",
+    html("p", "spread", badge(...(KINDS[alert.kind] ?? ["", alert.kind])), when(alert.time)),
+    html("p", "message", alert.message)),
+};
