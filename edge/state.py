@@ -47,10 +47,17 @@ class Record(msgspec.Struct, array_like=True):
 
 
 class Installed(msgspec.Struct, frozen=True):
-    """A model in the state's `models` folder. `version` is 0 for one that was fitted in place."""
+    """A file in the state's `models` folder.
+
+    Attributes:
+        version: 0 for a model that was fitted in place.
+        overlap: The file beside it that holds the part of the state's own sums that it includes.
+    """
 
     file: str
     version: int = 0
+    sha256: str = ""
+    overlap: str | None = None
 
 
 class Site(msgspec.Struct, kw_only=True):
@@ -58,6 +65,8 @@ class Site(msgspec.Struct, kw_only=True):
 
     Attributes:
         home: The path of the folder when it was last written.
+        previous_model: What a rollback returns to, as `previous_student` is for the priors.
+        floor: The highest version that has ever been switched to.
         filters: What the broker's session is subscribed to.
         offline: The sources that have said they are offline.
     """
@@ -66,6 +75,10 @@ class Site(msgspec.Struct, kw_only=True):
     device: str | None = None
     provider: str | None = None
     model: Installed | None = None
+    previous_model: Installed | None = None
+    student: Installed | None = None
+    previous_student: Installed | None = None
+    floor: int = 0
     manual: list[Rule] = []
     routines: list[Routine] = []
     controls: Controls = msgspec.field(default_factory=Controls)

@@ -7,21 +7,23 @@ histories that have changed and empties the journal. Loading replays what the jo
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import msgspec
 
 from edge import database
 from edge.config import Config
 from edge.records import HistoryRecord, KnowledgeRecord, OverlapRecord, VoidsRecord, pack, unpack
-from edge.state import Record, Site, State
+from edge.state import Installed, Record, Site, State
 from trainer.errors import EdgeNeError
 from trainer.events import Event
 from trainer.history import History
-from trainer.knowledge import Knowledge
-from trainer.origin import Origin
+from trainer.knowledge import Knowledge, Overlap
 from trainer.rules import Rule
 from trainer.settings import Settings
+
+if TYPE_CHECKING:
+    from export.model import ModelFile
 
 _T = TypeVar("_T")
 Rows = Literal["rules", "expectations", "alerts", "last_values", "commands"]
@@ -133,30 +135,21 @@ class Store:
                 totals.rejected,
                 totals.heard,
             )
+            if installed := state.site.model:  # First, as a daemon that rolls back removes its files.
+                knowledge.model, knowledge.overlap = read_installed(self.models, installed)
             self._load_histories(state)
             voids = self.get("voids", VoidsRecord, VoidsRecord(knowledge.outages, {}, set()))
             knowledge.outages, knowledge.forgotten_pairs = voids.outages, voids.pairs
             knowledge.forgotten_types = voids.types
-            self.load_model(state)
         return state
-
-    def load_model(self, state: State) -> None:
-        """Put the model that `state.site` names under its knowledge."""
-        knowledge, installed = state.knowledge, state.site.model
-        knowledge.model = knowledge.overlap = None
-        if installed:
-            from export.model import load_model  # Most states have no model, and onnx is slow to import.
-
-            knowledge.model = load_model(self.models / installed.file)
-            overlap: OverlapRecord | None = self.get(f"overlap/{installed.file}", OverlapRecord, None)
-            knowledge.overlap = overlap.restore(knowledge.settings.dim) if overlap else None
 
     def _load_histories(self, state: State) -> None:
         origins = {origin.id: origin for origin in state.knowledge.origins}
         for origin, name, data in self._db.execute("SELECT origin, name, data FROM histories"):
             if origin not in origins:
                 raise msgspec.DecodeError("a history belongs to no origin")
-            history = origins[origin].histories[name] = unpack(data, HistoryRecord).restore()
+            record: HistoryRecord = unpack(data, HistoryRecord)
+            history = origins[origin].histories[name] = record.restore()
             if self._write:
                 self._stored[origin, name] = history, history.events
         for (data,) in self._db.execute("SELECT batch FROM journal ORDER BY id"):
@@ -183,9 +176,7 @@ class Store:
         home = str(self.folder.resolve())
         if site.home != home or device not in (None, site.device):
             # This may be a copy whose twin goes on learning, and the two must not share an origin.
-            if knowledge.own.sequence:
-                knowledge.others[knowledge.own.id] = knowledge.own
-            knowledge.own = Origin()
+            knowledge.fork()
         site.home, site.device = home, device or site.device
         knowledge.keep = config.limits.keep
         return state
@@ -236,6 +227,16 @@ class Store:
             self.journal_length = 0
             self.append(state, [], len(knowledge.names()))
         self._stored = current
+
+
+def read_installed(models: Path, installed: Installed) -> "tuple[ModelFile, Overlap | None]":
+    from export.model import load_model  # Most states have no model, and onnx is slow to import.
+
+    model = load_model(models / installed.file)
+    if installed.overlap is None:
+        return model, None
+    overlap: OverlapRecord = unpack((models / installed.overlap).read_bytes(), OverlapRecord)
+    return model, overlap.restore(model.settings.dim)
 
 
 def read_state(folder: Path) -> State:

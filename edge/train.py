@@ -26,36 +26,42 @@ class Trained(msgspec.Struct):
     rejected: int
 
 
+def find_rules(state: State, config: Config, progress: Progress) -> None:
+    """Bring the state's rules and routines up to date with all that it has learned."""
+    scorer = open_scorer(state.knowledge.settings, state.knowledge.omega, config.provider)
+    state.site.provider = scorer.provider
+    state.learned, state.site.routines = discover(
+        state.knowledge,
+        scorer,
+        state.learned,
+        config.zone,
+        state.pinned,
+        lambda *steps: progress("Finding rules", *steps),
+    )
+
+
 def train(
     paths: Sequence[Path],
     folder: Path,
     config: Config,
     options: FileOptions,
     progress: Progress,
-    finish: Callable[[Store, State], None] = lambda store, state: None,
+    finish: Callable[[Store, State], None] | None = None,
 ) -> Trained:
     """Learn all of the files or, after an error, none. `finish` may change the state before it is stored."""
     with Store(folder, write=True) as store:
         state = store.open_state(config)
         knowledge = state.knowledge
-        scorer = open_scorer(knowledge.settings, knowledge.omega, config.provider)
         reader = LogReader(options, [file for origin in knowledge.origins for file in origin.files])
         events = reader.read(paths, progress)
         learned = sum(map(knowledge.learn, counted(events, "Learning", progress)))
         knowledge.own.files += reader.files
         state.rejected += reader.bad_rows
-        state.site.provider = scorer.provider
         if config.rule:
             state.site.manual = [rule.as_rule() for rule in config.rule]
-        state.learned, state.site.routines = discover(
-            knowledge,
-            scorer,
-            state.learned,
-            config.zone,
-            state.pinned,
-            lambda *steps: progress("Finding rules", *steps),
-        )
-        finish(store, state)
+        find_rules(state, config, progress)
+        if finish:
+            finish(store, state)
         store.checkpoint(state)
         apply_pending(store, state)
         totals = store.totals()

@@ -8,6 +8,7 @@ Each origin appears once, so nothing is counted twice however often learning goe
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import Protocol
 
 import numpy as np
@@ -35,6 +36,7 @@ class Model(Protocol):
         omega: Those frequencies.
         reference: The time that its sums are faded to, in milliseconds.
         sequences: How many events of each origin it includes.
+        fingerprints: As `Knowledge.fingerprints`.
     """
 
     @property
@@ -49,6 +51,8 @@ class Model(Protocol):
     def reference(self) -> int: ...
     @property
     def sequences(self) -> Mapping[str, int]: ...
+    @property
+    def fingerprints(self) -> Mapping[str, str]: ...
 
     def table(self, names: Sequence[str]) -> Table: ...
 
@@ -62,6 +66,33 @@ class Overlap:
 
     rows: Mapping[str, int]
     table: Table
+
+
+def _fingerprint(origin: Origin) -> str | None:
+    """The same for origins that have read the same files and learned nothing else."""
+    if not 0 < origin.sequence <= sum(file.events for file in origin.files):
+        return None
+    content = " ".join([str(origin.sequence), *sorted(file.sha256 for file in origin.files)])
+    return blake2b(content.encode(), digest_size=8).hexdigest()
+
+
+def _id_in(model: Model | None, origin: Origin) -> str:
+    """An origin's id in a model, which may hold the same files as another origin read them."""
+    if model is None or origin.id in model.sequences:
+        return origin.id
+    return getattr(model, "fingerprints", {}).get(_fingerprint(origin) or "", origin.id)
+
+
+def _still_held(earlier: Origin, now: Origin) -> Origin:
+    """An earlier copy of an origin, without the types that have been forgotten since."""
+
+    def goes_on(old: History, new: History | None) -> bool:
+        if new is None or new.events < old.events:
+            return False
+        return new.settled is not None or not old.times or old.newest in new.times
+
+    kept = {name: old for name, old in earlier.histories.items() if goes_on(old, now.histories.get(name))}
+    return replace(earlier, histories=kept)
 
 
 class Knowledge:
@@ -140,6 +171,21 @@ class Knowledge:
         for origin in self.origins:
             origin.histories.pop(name, None)
 
+    def fork(self) -> None:
+        """Go on under a new origin, because another copy of the own one may have learned more."""
+        if self.own.sequence:
+            self.others[self.own.id] = self.own
+        self.own = Origin()
+
+    @property
+    def has_sums(self) -> bool:
+        """Whether any event has been folded into a stored sum, which binds it to the settings."""
+        return any(history.settled for origin in self.origins for history in origin.histories.values())
+
+    def take_settings(self, settings: Settings) -> None:
+        """Change the settings of a knowledge that has no sums."""
+        self.settings, self.spectrum = settings, Spectrum(log_frequencies(settings))
+
     @property
     def origins(self) -> list[Origin]:
         return [self.own, *self.others.values()]
@@ -149,9 +195,18 @@ class Knowledge:
         """How many events of each origin are known, by whichever way they came."""
         sequences = dict(self.model.sequences) if self.model else {}
         for origin in self.origins:
-            if origin.sequence > sequences.get(origin.id, 0):
-                sequences[origin.id] = origin.sequence
+            if origin.sequence > sequences.get(id_ := _id_in(self.model, origin), 0):
+                sequences[id_] = origin.sequence
         return sequences
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        """The origins that have learned from files alone, by a hash of those files."""
+        held = {origin.id for origin in self.origins}
+        inherited = getattr(self.model, "fingerprints", {}).items() if self.model else ()
+        return {each: id_ for each, id_ in inherited if id_ not in held} | {
+            each: _id_in(self.model, origin) for origin in self.origins if (each := _fingerprint(origin))
+        }
 
     @property
     def events(self) -> int:
@@ -240,9 +295,11 @@ class Knowledge:
             raise EdgeNeError(f"the model was learned with other settings: its {'; '.join(differences)}")
         if not np.allclose(model.omega, self.spectrum.omega[model.columns], rtol=1e-6, atol=0):
             raise EdgeNeError("the model was learned under other frequencies")
-        origins = [origin for origin in self.origins if origin.id in model.sequences]
+        origins = [origin for origin in self.origins if _id_in(model, origin) in model.sequences]
         if pulled and model.sequences.get(pulled.id) == pulled.sequence:
-            origins = [pulled if origin.id == pulled.id else origin for origin in origins]
+            origins = [
+                _still_held(pulled, origin) if origin.id == pulled.id else origin for origin in origins
+            ]
         names = sorted({name for origin in origins for name in origin.histories if name in model.rows})
         sums, counts = np.zeros((len(names), self.settings.dim), np.complex64), np.zeros(len(names))
         reference = max(self.newest, model.reference)
@@ -250,8 +307,9 @@ class Knowledge:
             whole = origin.table(names, self.settings, self.spectrum, reference)
             sums += whole.sums
             counts += whole.counts
+            id_ = _id_in(model, origin)
             for row, name in enumerate(names):
-                since = self._onsets_beyond(origin, name, model.onsets(origin.id, name))
+                since = self._onsets_beyond(origin, name, model.onsets(id_, name))
                 weights = fading(reference - since.times, self.settings.half_life)
                 sums[row] -= self.spectrum.sums(since.positions, np.zeros_like(since.times), 1, weights)[0]
                 counts[row] -= weights.sum()

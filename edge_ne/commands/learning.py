@@ -1,15 +1,23 @@
 """`train` and `backtest`."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from benchmarks.paper_setup import Method
 from edge_ne.commands.options import Budget, FileFlags, Grace, SiteOptions, StateOption, grouped
 from edge_ne.commands.output import AsJson, console, print_json, progress_bar, say
+from trainer.gradient.recipe import Recipe, Start
 
 if TYPE_CHECKING:
     from edge.backtest import Summary
+    from edge.logs import Progress
+    from edge.state import State
+    from edge.store import Store
 
 app = typer.Typer()
 
@@ -18,17 +26,57 @@ Logs = Annotated[
 ]
 
 
+def _gradient(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="With --method gradient")
+
+
+@dataclass
+class GradientOptions:
+    epochs: Annotated[int, _gradient("Passes over the events.")] = 100
+    start: Annotated[Start, _gradient("The first vectors.")] = Start.RANDOM
+    cp: Annotated[float, _gradient("C_p, the target at an event.")] = 1
+    cn: Annotated[float, _gradient("C_n, the target elsewhere.")] = 0
+    device: Annotated[str, _gradient("auto, cpu or cuda.")] = "auto"
+
+    def recipe(self) -> Recipe:
+        return Recipe(
+            epochs=self.epochs, positive=self.cp, negative=self.cn, start=self.start, device=self.device
+        )
+
+
+def _fitting(recipe: Recipe, progress: "Progress") -> "Callable[[Store, State], None]":
+    from edge.fleet.models import install_fit
+    from trainer.gradient.fitting import fit
+
+    epochs = count(1)
+
+    def finish(store: "Store", state: "State") -> None:
+        fitted = fit(state.knowledge, recipe, lambda _: progress("Fitting", next(epochs), recipe.epochs))
+        install_fit(store, state, fitted.table)
+
+    return finish
+
+
 @app.command()
 @grouped
 def train(
-    logs: Logs, state: StateOption, site: SiteOptions, files: FileFlags, as_json: AsJson = False
+    logs: Logs,
+    state: StateOption,
+    site: SiteOptions,
+    files: FileFlags,
+    gradient: GradientOptions,
+    method: Annotated[
+        Method, typer.Option(help="Running sums, or the paper's gradient descent, which needs torch.")
+    ] = Method.SUMS,
+    as_json: AsJson = False,
 ) -> None:
     """Learn from files, into the state that `serve` uses."""
     from edge.train import train as learn
 
     config = site.load()
     with progress_bar() as progress:
-        trained = learn(logs, state, config, files.options(config), progress)
+        finish = _fitting(gradient.recipe(), progress) if method is Method.GRADIENT else None
+        trained = learn(logs, state, config, files.options(config), progress, finish)
     if as_json:
         print_json(trained)
         return

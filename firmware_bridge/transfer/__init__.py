@@ -1,0 +1,1 @@
+"""Signed commands and resumable transfers between a workstation and its devices."""
