@@ -67,7 +67,7 @@ class TestWithTorch:
     @pytest.mark.parametrize("start", list(Start))
     def test_a_month_of_seconds_is_fitted_and_exported(self, start, tmp_path):
         knowledge, losses = learned(workshop(others=2), SMALL), []
-        fitted = fit(knowledge, Recipe(epochs=40, start=start, learning_rate=0.1), losses.append)
+        fitted = fit(knowledge, Recipe(epochs=40, start=start), losses.append)
         assert losses[-1] < losses[0]
         write_model(knowledge, [], tmp_path / "fit.onnx", rows=fitted.table)
         model, names = load_model(tmp_path / "fit.onnx"), knowledge.names()
@@ -85,7 +85,7 @@ class TestWithTorch:
         for job, time in enumerate(np.sort(np.random.default_rng(0).uniform(0, MONTH, 3000)).tolist()):
             knowledge.learn(Event("busy", START + time, str(job) if keyed else None))
         assert len(knowledge.listed("busy")[0]) < 600
-        fitted = fit(knowledge, Recipe(epochs=40, learning_rate=0.1))
+        fitted = fit(knowledge, Recipe(epochs=40))
         assert cosines(fitted.table(["busy"]).sums, knowledge.table(["busy"]).sums) > 0.9
 
     @pytest.mark.parametrize("device", ["cuda:99", "abacus"])

@@ -171,3 +171,13 @@ def test_a_pushed_model_is_exported_again_with_what_was_learned_since(path):
     assert model.table(names).sums == pytest.approx(plain.table(names).sums[:, model.columns], abs=1e-3)
     assert model.table(names).counts == pytest.approx(plain.table(names).counts, rel=1e-5)
     assert model.onsets(device.own.id, "pump") == plain.onsets(plain.own.id, "pump")
+
+
+def test_ten_times_the_history_gives_a_file_of_the_same_size(path):
+    rng = np.random.default_rng(0)
+    states = [
+        learned({str(n): rng.uniform(0, months * MONTH, months * 100) for n in range(20)})
+        for months in (1, 10)
+    ]
+    short, long = (write_model(each, [], path).bytes for each in states)
+    assert long == pytest.approx(short, rel=0.002)  # Counts are written with one more digit.

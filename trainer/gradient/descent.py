@@ -26,6 +26,10 @@ from trainer.kernels import real_parts, unit_rows
 from trainer.paper import rotations
 from trainer.spectrum import Spectrum
 
+# The paper leaves this open. Shorter vectors turn further in a step: at the √2 of its authors' code,
+# 100 epochs end short of the least loss, and from about a third down they reach it.
+_FIRST_LENGTH = 1 / 3
+
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
@@ -44,21 +48,23 @@ class Descent:
         self._spectrum, self._random = Spectrum(samples.omega), np.random.default_rng(recipe.seed)
         types, self._dim = samples.table.sums.shape
         root = np.float32(np.sqrt(self._dim))
-        if recipe.start is Start.SUMS:  # As long as the random vectors, so that a step means the same.
-            start = real_parts(unit_rows(samples.table.sums)) * np.float32(np.sqrt(2))
-        else:
-            start = self._random.standard_normal((types, 2 * self._dim), np.float32) / root
-        self._vectors = self._tensor(start).requires_grad_()
+        start = samples.table.sums
+        if recipe.start is Start.RANDOM:
+            start = self._random.standard_normal((types, 2 * self._dim), np.float32).view(np.complex64)
+        self._vectors = self._tensor(_FIRST_LENGTH * real_parts(unit_rows(start))).requires_grad_()
         self._optimiser = torch.optim.Adagrad([self._vectors], lr=recipe.learning_rate)
         self._schedule = torch.optim.lr_scheduler.StepLR(self._optimiser, step_size=10, gamma=0.9)
 
         self._keyed = torch.as_tensor(samples.keyed, device=self._device)
         self._mean = self._tensor(real_parts(samples.points.mean_turn(samples.omega)) / root)
         self._mean_square = self._mean_square_form()
-        listed = self._spectrum.sums(samples.positions, samples.rows, types)
-        shortfall = real_parts(samples.table.sums) / _divisor(samples.table.counts)
-        shortfall -= real_parts(listed) / _divisor(np.bincount(samples.rows, minlength=types))
-        self._shortfall = self._tensor(shortfall / root) if np.abs(shortfall).max() > 1e-5 else None
+        listed, self._shortfall = np.bincount(samples.rows, minlength=types), None
+        if (partly := np.abs(samples.table.counts - listed) > 0.01).any():
+            shortfall = real_parts(samples.table.sums) / _divisor(samples.table.counts)
+            shortfall -= real_parts(self._spectrum.sums(samples.positions, samples.rows, types)) / _divisor(
+                listed
+            )
+            self._shortfall = self._tensor(partly[:, None] * shortfall / root)
 
     def _mean_square_form(self) -> Callable[[Tensor], Tensor]:
         """From unit vectors to the mean of y² over all time points."""
