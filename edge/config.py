@@ -59,6 +59,7 @@ class Limits(_Table, frozen=True):
     keep: Annotated[int, msgspec.Meta(ge=50, le=1_000_000)] = DEFAULT_KEEP
     types: Annotated[int, msgspec.Meta(ge=10)] = 20_000
     expectations: Annotated[int, msgspec.Meta(ge=0)] = 250_000
+    disk_bytes: Annotated[int, msgspec.Meta(ge=1 << 20)] = 256 << 20
     model_bytes: Annotated[int, msgspec.Meta(ge=0)] = 64 << 20
 
 

@@ -10,27 +10,23 @@ from typing import Any, TypeVar
 import msgspec
 
 from edge.control import apply_pending
-from edge.hearing import Hearing
+from edge.hearing import CLOCK_IS_SET_AFTER, Hearing
 from edge.outbox import Outbox
 from edge.pipeline import Pipeline
+from edge.recorder import Recorder
 from edge.service import Service
-from edge.store import Accepted, Store
+from edge.store import Store
 from edge.worker import Worker
 from firmware_bridge.address import device_topic
 from firmware_bridge.messages import Message
 from firmware_bridge.mqtt import Delivery, Link
 from firmware_bridge.topics import widest
 from firmware_bridge.translator import Translator
-from trainer.events import Event
 
 _T = TypeVar("_T")
 _CHORES_EVERY = 0.25
 _BUSY_ABOVE = 500  # messages a second
-_LONGEST_JOURNAL = 200_000
-_JOURNAL_PER_TYPE = 200  # A checkpoint costs by the type, so more types earn a longer journal.
-_SHORTEST_JOURNAL = 20_000
 _REJECTIONS_LOGGED_A_MINUTE = 60
-_CLOCK_IS_SET_AFTER = 978_307_200  # 2001. A device with no battery for its clock boots into 1970.
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +54,8 @@ class Daemon:
         self._hearing = Hearing(self.state, link, self._sync_topic)
         self._handlers: dict[str, Service] = {}
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
-        self._batch: list[Accepted] = []
+        self._recorder = Recorder(store, pipeline)
         self._connection = self._handled = self._rejections_logged = self._rejection_minute = 0
-        self._stored_totals = self.state.rejected, self.state.heard
-        self._findings_changed = self._evicted = False
         self._last_chores = 0.0
 
     def topic(self, leaf: str) -> str:
@@ -86,7 +80,7 @@ class Daemon:
             log.warning("rejected a message on %r: %s%s", topic[:200], cause, more)
 
     def rules_changed(self) -> None:
-        self._findings_changed = True
+        self._recorder.findings_changed = True
         self.revision += 1
 
     def run(self) -> None:
@@ -113,14 +107,14 @@ class Daemon:
         now = time.time()
         if self._hearing.clock_jumped(now):
             self.pipeline.watcher.abandon()
-            self._findings_changed = True
+            self._recorder.findings_changed = True
         self._follow_link(now)
+        for event in self._translator.due(deliveries[0].message.arrival if deliveries else now):
+            self._recorder.accept(event, now)
         for delivery in deliveries:
             self._route(delivery)
         if deliveries:
             self.state.heard = now
-        for event in self._translator.due(now):
-            self._accept(event, now, timed=True)
         self.pipeline.watcher.advance(self._hearing.caught_up)
         self.commit()
         self.link.acknowledge(deliveries)
@@ -134,10 +128,10 @@ class Daemon:
     def _follow_link(self, now: float) -> None:
         link = self.link
         if self._connection and (not link.connected or link.connections != self._connection):
-            self._connection, self._findings_changed = 0, True
+            self._connection, self._recorder.findings_changed = 0, True
             self._hearing.lost()
         if link.connected and not self._connection:
-            self._connection, self._findings_changed = link.connections, True
+            self._connection, self._recorder.findings_changed = link.connections, True
             log.info("listening to %s on %s", ", ".join(self._translator.filters), link.address)
             link.unsubscribe([old for old in self.state.site.filters if old not in link.filters])
             self.state.site.filters = link.filters
@@ -157,42 +151,22 @@ class Daemon:
     def _read(self, message: Message) -> None:
         reading = self._translator.translate(message)
         for source, online in reading.availability:
-            self._findings_changed |= self.pipeline.set_available(source, online, message.arrival)
-        timed = not self._hearing.in_backlog and message.arrival > _CLOCK_IS_SET_AFTER
+            self._recorder.findings_changed |= self.pipeline.set_available(source, online, message.arrival)
+        timed = not self._hearing.in_backlog and message.arrival > CLOCK_IS_SET_AFTER
         for event in reading.events:
-            self._accept(event, message.arrival, timed)
+            self._recorder.accept(event, message.arrival, timed=timed)
         for cause in reading.rejected:
             self.reject(message.topic, cause)
 
-    def _accept(self, event: Event, arrival: float, timed: bool) -> None:
-        if self.pipeline.accept(event, arrival, timed=timed):
-            self._batch.append((event, arrival if timed and event.time is None else None))
-            if self.pipeline.is_full:
-                self.pipeline.evict()
-                self._evicted = True
-
     def commit(self) -> None:
         """Put all that has happened on disk in one transaction, then publish what came of it."""
-        state, store = self.state, self.store
         output, last_values = self.pipeline.take(), self._translator.take_changes()
-        totals = state.rejected, state.heard
-        if not (self._batch or output.changes or output.alerts or last_values or self._findings_changed) and (
-            totals == self._stored_totals
-        ):
+        if not (self._recorder.pending or output.changes or output.alerts or last_values):
             return
-        longest = min(max(_JOURNAL_PER_TYPE * self.pipeline.types, _SHORTEST_JOURNAL), _LONGEST_JOURNAL)
-        with store.transaction():
-            if self._evicted or store.journal_length > longest:
-                store.checkpoint(state)
-            else:
-                store.append(state, self._batch, self.pipeline.types)
-                if self._findings_changed:
-                    store.save_findings(state)
-            store.change("expectations", output.changes)
-            store.change("last_values", last_values)
+        with self.store.transaction():
+            self._recorder.write(output)
+            self.store.change("last_values", last_values)
             self.outbox.add(output.alerts)
-        self._batch, self._stored_totals = [], totals
-        self._findings_changed = self._evicted = False
         for expectation in output.expected:
             self.link.publish(self.topic("expected"), msgspec.json.encode(expectation.published()), qos=0)
         for alert in output.alerts:

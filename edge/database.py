@@ -99,11 +99,17 @@ def explained(folder: Path) -> Iterator[None]:
             fix = "free some space or check the disk, then start again; nothing acknowledged is lost"
         elif "readonly" in str(error) or "unable to open" in str(error):
             fix = "make the folder and its files writable for this user"
+        elif "locked" in str(error):
+            fix = "close the other program that has it open"
         else:
-            fix = "check that no other program has it open or has changed it"
+            raise _damaged(folder, error) from None
         raise EdgeNeError(f"cannot use the state in {folder} ({error}): {fix}") from None
     except (sqlite3.DatabaseError, msgspec.DecodeError, zlib.error) as error:
-        raise EdgeNeError(
-            f"the state in {folder} is damaged ({error}) and was left as it is: restore a backup, "
-            "or move the folder aside to start afresh"
-        ) from None
+        raise _damaged(folder, error) from None
+
+
+def _damaged(folder: Path, error: Exception) -> EdgeNeError:
+    return EdgeNeError(
+        f"the state in {folder} is damaged ({str(error)[:40]!a}) and was left as it is: restore a backup, "
+        "or move the folder aside to start afresh"
+    )

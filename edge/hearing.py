@@ -14,6 +14,9 @@ from firmware_bridge.mqtt import KEEPALIVE, Link
 from trainer.outages import SITE
 from trainer.timetext import say_duration
 
+CLOCK_IS_SET_AFTER = 978_307_200
+"""2001. A device with no battery for its clock boots into 1970."""
+
 _HEARTBEAT = 30
 _GIVE_UP = 2 * KEEPALIVE + 5  # By then the keep-alive would have ended a dead connection.
 _CLOCK_JUMP = 10
@@ -41,7 +44,9 @@ class Hearing:
             self.lost()
 
     def lost(self) -> None:
-        self._state.knowledge.outages.begin(SITE, round(1000 * min(self._state.heard, time.time())))
+        knowledge = self._state.knowledge
+        # `heard` may be from a clock that was not set, and an outage must not swallow what was learned.
+        knowledge.outages.begin(SITE, max(round(1000 * self._state.heard), knowledge.newest))
 
     def regained(self, now: float) -> None:
         self._state.knowledge.outages.end(SITE, round(1000 * now))
@@ -50,16 +55,19 @@ class Hearing:
         self._send_marker(now)
 
     def clock_jumped(self, now: float) -> bool:
-        """Whether the clock has been set since the last call. The time that it skipped is an outage."""
+        """Whether the clock has been set since the last call. Bodies from just before then prove nothing."""
         offset = time.time() - time.monotonic()
         jump, self._clock_offset = offset - self._clock_offset, offset
         if abs(jump) < _CLOCK_JUMP:
             return False
         log.warning("the clock jumped by %s; open expectations are dropped", say_duration(jump))
-        self.lost()
-        self.caught_up = 0.0
+        knowledge, self.caught_up = self._state.knowledge, 0.0
+        if jump < 0 and now > CLOCK_IS_SET_AFTER:
+            knowledge.newest = min(knowledge.newest, round(1000 * now))
         if self._link.connected:
-            self._state.knowledge.outages.end(SITE, round(1000 * now))
+            before = round(1000 * (now - jump))
+            knowledge.outages.begin(SITE, before)
+            knowledge.outages.end(SITE, before + round(1000 * min(jump, knowledge.settings.max_lag)))
             self._state.heard = now
             self._send_marker(now)
         return True

@@ -133,7 +133,7 @@ class Pipeline:
     def is_full(self) -> bool:
         return self.types > self._room
 
-    def evict(self) -> None:
+    def evict(self, limit: str) -> None:
         """Drop the quarter of the types that have been seen least. Those in rules, or pinned, stay."""
         state, knowledge = self.state, self.state.knowledge
         protected = state.site.controls.pinned.union(*((rule.body, rule.head) for rule in state.rules))
@@ -141,7 +141,7 @@ class Pipeline:
         candidates = (
             name for name in histories if name not in protected and not knowledge.is_inherited(name)
         )
-        count = self.types - int(self._room * (1 - _EVICTED_SHARE))
+        count = int(self.types * _EVICTED_SHARE)
         names = heapq.nsmallest(
             count, candidates, lambda name: (histories[name].events, histories[name].newest)
         )
@@ -154,7 +154,7 @@ class Pipeline:
         self.types -= len(names)
         self.evicted += len(names)
         self._room = max(self._room, self.types + _LEAST_ROOM)
-        log.warning("dropped the %d rarest types to stay within limits.types", len(names))
+        log.warning("dropped the %d rarest types to stay within %s", len(names), limit)
 
     def _welcome(self, name: str) -> None:
         self.types += 1

@@ -41,6 +41,7 @@ def status(daemon: Daemon, *, online: bool = True) -> dict[str, object]:
         "model": state.site.model and state.site.model.version,
         "alerting_rules": len(pipeline.watcher.alerting),
         "expectations": len(pipeline.watcher.open),
+        "overdue": pipeline.watcher.overdue,
         "refused_expectations": pipeline.watcher.refused,
         "evicted_types": pipeline.evicted,
     }

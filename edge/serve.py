@@ -12,6 +12,8 @@ from edge.alerts import Expectation
 from edge.analyst import load_priors
 from edge.config import Config
 from edge.daemon import Daemon
+from edge.fleet import Fleet, student_path
+from edge.home_assistant import HomeAssistant
 from edge.pipeline import Pipeline
 from edge.reporter import Reporter
 from edge.store import Store
@@ -46,7 +48,11 @@ def open_daemon(
         )
         scorer = open_scorer(state.knowledge.settings, state.knowledge.omega, config.provider, threads=1)
         pipeline = Pipeline(
-            state, config, scorer, load_priors(), store.rows("expectations", Expectation).values()
+            state,
+            config,
+            scorer,
+            load_priors(student_path(store)),
+            store.rows("expectations", Expectation).values(),
         )
         if address is None:
             from firmware_bridge.broker import (
@@ -55,7 +61,13 @@ def open_daemon(
 
             address = stack.enter_context(embedded_broker(port))
         daemon = Daemon(device, store, pipeline, translator, Link(address, session=f"edge-ne-{device}"))
-        daemon.services.append(Reporter(daemon))
+        daemon.services += [Reporter(daemon), Fleet(daemon)]
+        if config.home_assistant:
+            daemon.services.append(HomeAssistant(daemon))
+        if config.http:
+            from edge.web import WebPage  # Its server costs memory even when it is not started.
+
+            daemon.services.append(WebPage(daemon))
         yield daemon
 
 

@@ -108,6 +108,13 @@ class Store:
             ).fetchone()
         return Totals(*row) if row else Totals(0, 0, 0, 0.0)
 
+    def used_bytes(self) -> int:
+        """The size of the database without its free pages, which are used again before it grows."""
+        with self.transaction(write=False):
+            query = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            pages, free, size = self._db.execute(query).fetchone()
+        return int((pages - free) * size)
+
     def site(self) -> Site:
         return self.get("site", Site, Site())
 

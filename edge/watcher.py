@@ -63,6 +63,11 @@ class Watcher:
             self._index(expectation)
             self._last_id = self._last_stored_id = max(self._last_id, expectation.id)
 
+    @property
+    def overdue(self) -> int:
+        """How many heads have raised an alert and have still not come."""
+        return len(self._overdue)
+
     def set_rules(self, rules: Iterable[Rule], false_alerts_a_day: float) -> None:
         """Watch these rules from now on. Expectations of any others end in silence."""
         self._rules = {rule.id: rule for rule in rules if not rule.muted}

@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from edge_ne.commands import control, daemon, learning, preview, priors, reading
+from edge_ne.commands import (
+    benchmark_device,
+    benchmark_paper,
+    control,
+    daemon,
+    doctor,
+    export,
+    fleet,
+    learning,
+    preview,
+    priors,
+    reading,
+)
 from edge_ne.commands.output import errors
 from trainer.errors import EdgeNeError
 
@@ -16,11 +28,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (daemon, learning, reading, control, preview, priors):
+for commands in (daemon, learning, reading, preview, doctor, export, control, fleet, priors):
     app.add_typer(commands.app)
 
 benchmark = typer.Typer(help="Measure accuracy, size and speed.", no_args_is_help=True)
-for benchmarks in (priors,):
+for benchmarks in (benchmark_paper, benchmark_device, priors):
     benchmark.add_typer(benchmarks.benchmark)
 app.add_typer(benchmark, name="benchmark")
 

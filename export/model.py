@@ -46,6 +46,7 @@ class Included(msgspec.Struct, frozen=True):
     sequence: _Count
     steps: list[_Index]
     onsets: list[_Count]
+    fingerprint: _Text | None = None
 
 
 class ModelFile:
@@ -72,6 +73,7 @@ class ModelFile:
         origins = file.read("origins", dict[_Text, Included], packed=True)
         _require(all(len(each.steps) == len(each.onsets) for each in origins.values()), "origins")
         self.sequences = {origin: each.sequence for origin, each in origins.items()}
+        self.fingerprints = {each.fingerprint: origin for origin, each in origins.items() if each.fingerprint}
         self._onsets = {
             origin: np.array([np.cumsum(each.steps), each.onsets], np.int64)
             for origin, each in origins.items()

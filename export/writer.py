@@ -172,10 +172,13 @@ class _Export:
         knowledge, columns, counts = self._knowledge, self._columns(table.dim), self._counts[kept]
         of_all = knowledge.model.columns[columns] if knowledge.model else columns
         new_rows, origins = kept.cumsum() - 1, {}
+        fingerprints = {origin: each for each, origin in knowledge.fingerprints.items()}
         for origin, sequence in knowledge.sequences.items():
             rows, onsets = self._onsets[origin]
             steps = np.diff(new_rows[rows[kept[rows]]], prepend=0)
-            origins[origin] = Included(sequence, steps.tolist(), onsets[kept[rows]].tolist())
+            origins[origin] = Included(
+                sequence, steps.tolist(), onsets[kept[rows]].tolist(), fingerprints.get(origin)
+            )
         plain = {
             "settings": knowledge.settings,
             "layout": Layout(precision, of_all.tolist(), knowledge.reference),

@@ -6,6 +6,7 @@ hears nothing, and acknowledgements have to wait for the caller's commit anyway.
 
 import logging
 import select
+import socket
 import ssl
 import time
 from collections.abc import Iterable, Sequence
@@ -206,6 +207,9 @@ class Link:
             ) from None
         except (OSError, UnicodeError) as error:
             raise EdgeNeError(f"cannot reach the broker at {self.address}: {error}") from None
+        if isinstance(connection := client.socket(), socket.socket):
+            # Otherwise a small packet can wait 40 ms behind an acknowledgement.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         deadline = time.monotonic() + _HANDSHAKE_SECONDS
         while self._verdict is None and client.socket() and time.monotonic() < deadline:
             self._pump(0.1)

@@ -1,12 +1,12 @@
 import os
-import signal
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.live import MOSQUITTO, Mosquitto, Observer, Serve
+from benchmarks.rig import MOSQUITTO, Mosquitto, Serve
+from tests.live import Observer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -31,7 +31,7 @@ def start_mosquitto(tmp_path):
 
         def start(**options):
             broker = Mosquitto(tmp_path, **options)
-            stack.callback(broker.stop, signal.SIGKILL)
+            stack.callback(broker.kill)
             return broker
 
         yield start
@@ -49,7 +49,7 @@ def serve(tmp_path):
 
         def start(*options, device="dev"):
             daemon = Serve(tmp_path / device, *options, device=device)
-            stack.callback(daemon.stop, signal.SIGKILL)
+            stack.callback(daemon.kill)
             return daemon.start()
 
         yield start

@@ -1,34 +1,13 @@
-"""Real brokers, real `edge-ne` processes, and a client that watches them."""
+"""Running `edge-ne`, and a client that watches what it publishes."""
 
-import getpass
 import json
-import os
-import shutil
-import signal
-import socket
 import subprocess
-import sys
 import threading
-import time
 
 from paho.mqtt.client import Client, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 
-from firmware_bridge.broker import free_port
-
-MOSQUITTO = os.environ.get("EDGE_NE_MOSQUITTO") or shutil.which(
-    "mosquitto", path=os.environ["PATH"] + os.pathsep + "/usr/sbin"
-)
-EDGE_NE = [sys.executable, "-m", "edge_ne"]
-
-
-def until(condition, timeout=60):
-    """Wait for a truthy result, and give it."""
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"still waiting after {timeout} s"
-        time.sleep(0.05)
-    return result
+from benchmarks.rig import EDGE_NE, until
 
 
 def run(*arguments, check=True):
@@ -40,58 +19,6 @@ def run(*arguments, check=True):
 
 def run_json(*arguments):
     return json.loads(run(*arguments, "--json").stdout)
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-class Mosquitto:
-    """It keeps its sessions across `stop` and `start`."""
-
-    def __init__(self, folder, extra="allow_anonymous true"):
-        self.port = free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self._config = folder / f"mosquitto-{self.port}.conf"
-        self._config.write_text(
-            f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{extra}\nlog_dest none\n"
-            f"persistence true\npersistence_location {folder}/\npersistence_file {self.port}.db\n"
-        )
-        self.start()
-
-    def start(self):
-        self.process = subprocess.Popen([MOSQUITTO, "-c", self._config])
-        until(lambda: is_listening(self.port))
-
-    def stop(self, how=signal.SIGTERM):
-        self.process.send_signal(how)
-        self.process.wait()
-
-
-class Serve:
-    """An `edge-ne serve` process. `start` returns once it is subscribed."""
-
-    def __init__(self, state, *options, device="dev"):
-        self.state, self.device = state, device
-        self.arguments = ["serve", "--state", str(state), "--device", device, *map(str, options)]
-        self._log = state.parent / f"{state.name}.log"
-        self.process = None
-
-    @property
-    def log(self):
-        return self._log.read_text()
-
-    def start(self):
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen([*EDGE_NE, *self.arguments], stdout=log, stderr=log)
-        until(lambda: "listening to" in self.log or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log
-        return self
-
-    def stop(self, how=signal.SIGTERM):
-        self.process.send_signal(how)
-        return self.process.wait(30)
 
 
 class Observer:

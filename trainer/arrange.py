@@ -73,8 +73,12 @@ def _folds(ranked: list[Rule], distance: Distance, tick: float) -> dict[str, str
         rivals = [(better, rule.head, better.head) for better in by_body[rule.body]]
         rivals += [(better, rule.body, better.body) for better in by_head[rule.head]]
         for better, own_end, other_end in rivals:
-            if abs(better.lag - rule.lag) <= 2 * near and distance(own_end, other_end) <= near:
-                folds[rule.id] = folds.get(better.id, better.id)
+            if abs(better.lag - rule.lag) > 2 * near:
+                continue
+            family, apart = folds.get(better.id, better.id), distance(own_end, other_end)
+            # Where there are no onsets to measure, as under a pushed model, the fold stays as it came.
+            if apart <= near or (math.isinf(apart) and rule.folded_into == family):
+                folds[rule.id] = family
                 break
         by_body[rule.body].append(rule)
         by_head[rule.head].append(rule)

@@ -54,7 +54,8 @@ def _most_surprising(evidence: Evidence, windows: Iterable[Window], least: float
 
 def is_sizeable(test: Test) -> bool:
     """Whether the odds of an answer are enough above chance to be of use, however certain that is."""
-    return test.support * (1 - test.chance) >= MIN_ODDS_RATIO * test.chance * (test.bodies - test.support)
+    misses = test.bodies - test.support + 0.1
+    return test.support * (1 - test.chance) >= MIN_ODDS_RATIO * test.chance * misses
 
 
 def _densest_lag(evidence: Evidence, window: Window) -> int:

@@ -11,7 +11,7 @@ def fading(age: Ints | int, half_life: float | None) -> Floats:
     """The weight left to something `age` milliseconds old, under a half-life in seconds."""
     if half_life is None:
         return np.ones(np.shape(age))
-    weight: Floats = np.exp2(-np.asarray(age) / (1000 * half_life))
+    weight: Floats = np.exp2(-np.maximum(age, 0) / (1000 * half_life))
     return weight
 
 

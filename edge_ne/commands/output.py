@@ -1,8 +1,9 @@
 """What the commands print with."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -14,6 +15,7 @@ console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Plot = Annotated[Path | None, typer.Option("--plot", help="Draw the results in this .png, .svg or .pdf.")]
 
 
 def print_json(value: object) -> None:
@@ -24,6 +26,23 @@ def print_json(value: object) -> None:
 def say(text: str, style: str | None = None) -> None:
     """Print a line whole, however narrow the terminal."""
     console.print(text, style=style, soft_wrap=True)
+
+
+def print_table(rows: Sequence[msgspec.Struct]) -> None:
+    """Print records of one kind under the names of their fields."""
+    from rich.table import Table
+
+    if rows:
+        table = Table(*(name.replace("_", " ") for name in rows[0].__struct_fields__), box=None)
+        for row in rows:
+            table.add_row(*map(cell, msgspec.structs.astuple(row)))
+        console.print(table)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 @contextmanager

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test check format
+
+demo: $(VENV)/.base
+	$(BIN)/edge-ne demo
+
+# Most tests wait on a broker or a clock, so there are more workers than cores.
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
+
+check: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -e '.[cpu]'
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base constraints.txt
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[cpu,plot,train,dev]'
+	touch $@

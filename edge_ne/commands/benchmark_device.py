@@ -1,0 +1,111 @@
+"""`benchmark discovery`, `speed`, `faults` and `soak`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from edge_ne.commands.options import ProviderOption
+from edge_ne.commands.output import AsJson, Plot, cell, print_json, print_table, progress_bar, say
+from trainer.errors import EdgeNeError
+
+benchmark = typer.Typer()
+
+
+@benchmark.command()
+def discovery(
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="A log, or a folder with events.csv and perhaps true_edges.csv. By default, simulated."
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Scenarios for each log.")] = 1,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Plant rules and failures in a log and look for them, or score rules against a cause graph."""
+    from benchmarks.discovery import plot_discovery, run_discovery
+
+    with progress_bar() as progress:
+        report = run_discovery(data or [], seeds, lambda doing: progress(doing, 0, 1))
+    if as_json:
+        print_json(report)
+    else:
+        print_table(report.planted)
+        print_table(report.graphs)
+    if plot:
+        plot_discovery(report, plot)
+
+
+@benchmark.command()
+def speed(
+    data: Annotated[Path | None, typer.Option(help="A knowledge graph's folder, such as ICEWS14.")] = None,
+    types: Annotated[int, typer.Option(min=20, help="Busy types.")] = 1000,
+    messages: Annotated[int, typer.Option(min=100, max=60_000, help="Messages in each round.")] = 50_000,
+    provider: ProviderOption = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time each fast path beside a plain one, and measure what the daemon costs."""
+    from benchmarks.speed import plot_speed, run_speed
+
+    with progress_bar() as progress:
+        report = run_speed(data, types, messages, provider or "auto", lambda doing: progress(doing, 0, 1))
+    if as_json:
+        print_json(report)
+    else:
+        for each in report.ratios:
+            say(f"{cell(each.ratio):>7}×  (target {cell(each.target)})  {each.work}", "bold")
+            say(
+                f"          {cell(each.seconds)} s, against {cell(each.baseline_seconds)} s for {each.against}"
+            )
+            if each.scaled:
+                say(f"          Scaled up: {each.scaled}")
+        for name, value in (msgspec.structs.asdict(report.serving) if report.serving else {}).items():
+            say(f"{name.replace('_', ' '):<24}{cell(value)}")
+        for reason in report.skipped:
+            say(f"Skipped {reason}.")
+    if plot:
+        plot_speed(report, plot)
+
+
+@benchmark.command()
+def faults(
+    kills: Annotated[int, typer.Option(min=0, max=10_000, help="Times to SIGKILL the daemon.")] = 100,
+    restarts: Annotated[int, typer.Option(min=0, max=10_000, help="Times to restart the broker.")] = 20,
+    seed: int = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Kill a daemon and restart its broker under load, then check that each event counted once."""
+    from benchmarks.faults import run_faults
+
+    with progress_bar() as progress:
+        report = run_faults(kills, restarts, seed, lambda done: progress("Faults", done, kills + restarts))
+    if as_json:
+        print_json(report)
+    else:
+        print_table([report])
+    if not report.passed:
+        raise EdgeNeError("the state differs from that of a clean run")
+
+
+@benchmark.command()
+def soak(
+    events: Annotated[int, typer.Option(min=1_000_000, help="Events in the simulated year.")] = 10_000_000,
+    names: Annotated[int, typer.Option(min=0, help="Names in the flood, which needs mosquitto.")] = 1_000_000,
+    as_json: AsJson = False,
+) -> None:
+    """Live through a simulated year and a flood of names, watching memory, disk and time."""
+    from benchmarks.soak import MONTHS, flood, simulated_year
+
+    with progress_bar() as progress:
+        progress("Flood", 0, 1)
+        flooded = flood(names) if names else None
+        months = simulated_year(events, lambda month: progress("Year", month, MONTHS))
+    if as_json:
+        print_json({"year": months, "flood": flooded})
+    else:
+        print_table(months)
+        print_table([flooded] if flooded else [])
