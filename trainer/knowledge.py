@@ -80,7 +80,7 @@ def _id_in(model: Model | None, origin: Origin) -> str:
     """An origin's id in a model, which may hold the same files as another origin read them."""
     if model is None or origin.id in model.sequences:
         return origin.id
-    return getattr(model, "fingerprints", {}).get(_fingerprint(origin) or "", origin.id)
+    return model.fingerprints.get(_fingerprint(origin) or "", origin.id)
 
 
 def _still_held(earlier: Origin, now: Origin) -> Origin:
@@ -203,7 +203,7 @@ class Knowledge:
     def fingerprints(self) -> dict[str, str]:
         """The origins that have learned from files alone, by a hash of those files."""
         held = {origin.id for origin in self.origins}
-        inherited = getattr(self.model, "fingerprints", {}).items() if self.model else ()
+        inherited = self.model.fingerprints.items() if self.model else ()
         return {each: id_ for each, id_ in inherited if id_ not in held} | {
             each: _id_in(self.model, origin) for origin in self.origins if (each := _fingerprint(origin))
         }

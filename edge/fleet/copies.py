@@ -92,7 +92,7 @@ def keep_copy(folder: Path, state: State) -> Path:
     """Write a copy into a device's state folder, in place of the oldest one."""
     own, kept = state.knowledge.own, _kept(folder)
     number = int(kept[0].name.split("-")[0]) + 1 if kept else 1
-    path, draft = folder / _FOLDER / f"{number}-{own.id}-{own.sequence}.gz", folder / _FOLDER / "draft"
+    path, draft = folder / _FOLDER / f"{number}-{own.id}-{own.sequence}.copy", folder / _FOLDER / ".draft"
     path.parent.mkdir(exist_ok=True)
     try:
         with draft.open("wb") as file:
@@ -128,7 +128,7 @@ def included_origin(folder: Path, sequences: Mapping[str, int]) -> Origin | None
 
 def _kept(folder: Path) -> list[Path]:
     """Newest first."""
-    return sorted(folder.glob(f"{_FOLDER}/[0-9]*-*-*.gz"), key=lambda path: -int(path.name.split("-")[0]))
+    return sorted(folder.glob(f"{_FOLDER}/[0-9]*-*-*.copy"), key=lambda path: -int(path.name.split("-")[0]))
 
 
 def _records(stream: BufferedIOBase) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ transaction, and a crash leaves at worst a file that nothing names, which the ne
 """
 
 import os
+import re
 from pathlib import Path
 from uuid import uuid4
 
@@ -15,8 +16,9 @@ from edge.store import Store
 from export.agreement import Rows
 from export.model import ModelFile, load_model
 from export.writer import write_model
-from firmware_bridge.transfer.incoming import PARTIAL
 from trainer.knowledge import Overlap
+
+_OWN_FILE = re.compile(r"(\d+|fit)-[0-9a-f]{16}\.onnx|[0-9a-f]{16}\.overlap")
 
 
 def write_overlap(models: Path, overlap: Overlap) -> str | None:
@@ -57,11 +59,11 @@ def save(store: Store, state: State) -> None:
 
 
 def sweep(store: Store, site: Site) -> None:
-    """Remove the files that the site no longer names. A transfer that may yet resume stays."""
+    """Remove what the site no longer names. An unfinished transfer stays, as does a file of the user's."""
     held = filter(None, (site.model, site.previous_model, site.student, site.previous_student))
     named = {name for each in held for name in (each.file, each.overlap)}
     for path in store.models.glob("*"):
-        if path.name not in named and path.suffix != PARTIAL and path.is_file():
+        if path.name not in named and _OWN_FILE.fullmatch(path.name):
             path.unlink()
 
 

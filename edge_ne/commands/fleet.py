@@ -124,7 +124,12 @@ def merge(
 @app.command(rich_help_panel=_PANEL)
 @grouped
 def push(
-    file: Annotated[Path, typer.Argument(help="A model from `export`, or a student from `distil`.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            exists=True, dir_okay=False, help="A model from `export`, or a student from `distil`."
+        ),
+    ],
     devices: Devices,
     version: Annotated[
         int | None,

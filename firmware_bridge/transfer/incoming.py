@@ -7,14 +7,13 @@ from pathlib import Path
 from firmware_bridge.transfer.protocol import Manifest, Push, sha256_of
 from trainer.errors import EdgeNeError
 
-PARTIAL = ".part"
-
+_PARTIAL = ".part"
 _SPARE_BYTES = 16 << 20  # A full disk would stop the journal.
 
 
 class Incoming:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.path, self._manifest = folder / (manifest.sha256 + PARTIAL), manifest
+        self.path, self._manifest = folder / (manifest.sha256 + _PARTIAL), manifest
 
     def receive(self, push: Push) -> int:
         """Take the chunk if it is the next one, and give the bytes held."""
@@ -40,7 +39,7 @@ class Incoming:
     def _open(self) -> None:
         folder = self.path.parent
         folder.mkdir(exist_ok=True)
-        for other in folder.glob("*" + PARTIAL):
+        for other in folder.glob("[0-9a-f]" * 64 + _PARTIAL):
             if other != self.path or other.stat().st_size > self._manifest.size:
                 other.unlink()
         self.path.touch()
