@@ -54,6 +54,8 @@ def discovery(device: str) -> tuple[str, dict[str, object]]:
 
     states = {"payload_on": "online", "payload_off": "offline"}
     add("binary_sensor", "online", "Online", status, online, device_class="connectivity", **states)
+    overdue = "{{ 'ON' if value_json.overdue else 'OFF' }}"
+    add("binary_sensor", "overdue", "Overdue", status, overdue, device_class="problem", **available)
     as_event = "{{ dict(value_json, event_type=value_json.kind) | tojson }}"
     kinds = ["overdue", "resolved", "unusual_time"]
     # It has no availability, since coming back from `unavailable` would look like a new alert.

@@ -61,7 +61,6 @@ def _status(view: View, _: Query) -> object:
         "problem": view.problem(),
         "time": format_instant(time.time()),
         "timezone": daemon.config.timezone,
-        "overdue": len(snapshot.overdue),
         "offline_sources": heapq.nsmallest(_MOST_SOURCES_NAMED, snapshot.offline),
     }
 
@@ -134,10 +133,7 @@ def _type(view: View, query: Query) -> object:
 
 
 def _expectations(view: View, query: Query) -> object:
-    snapshot = view.snapshot()
-    chosen = (
-        snapshot.overdue if query.overdue else [each for each in snapshot.expectations if not each.overdue]
-    )
+    chosen = [each for each in view.snapshot().expectations if each.overdue == query.overdue]
     found = query.search(chosen, lambda each: f"{each.body} {each.head} {each.key or ''}")
 
     def shown(expectation: Expectation) -> object:

@@ -21,6 +21,7 @@ _FROM_STATUS = (
     (GaugeMetricFamily, "rules", "Confirmed and hand-written rules."),
     (GaugeMetricFamily, "alerting_rules", "Rules that may alert."),
     (GaugeMetricFamily, "expectations", "Open expectations, the overdue ones included."),
+    (GaugeMetricFamily, "overdue", "Heads that have raised an alert and are still missing."),
 )
 
 
@@ -56,7 +57,6 @@ class Metrics(Collector):
         yield InfoMetricFamily("edge_ne", "The device and its provider.", about)
         for family, name, meaning in _FROM_STATUS:
             yield family(f"edge_ne_{name}", meaning, cast(int, status[name]))
-        yield GaugeMetricFamily("edge_ne_overdue", "Heads that are still missing.", len(snapshot.overdue))
         yield GaugeMetricFamily("edge_ne_offline_sources", "Sources that are offline.", len(snapshot.offline))
         labels = ["rule", "body", "head"]
         lag = GaugeMetricFamily("edge_ne_rule_lag_seconds", "An alerting rule's usual lag.", labels=labels)

@@ -48,10 +48,6 @@ class Snapshot:
     def rules(self) -> list[Rule]:
         return self.site.controls.apply(self.learned, self.site.manual)
 
-    @cached_property
-    def overdue(self) -> list[Expectation]:
-        return [each for each in self.expectations if each.overdue]
-
 
 class View:
     def __init__(self, daemon: Daemon) -> None:

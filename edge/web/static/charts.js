@@ -78,7 +78,7 @@ export function profile(description, shares, prior, names, width, labelEvery) {
   return chart;
 }
 
-export const profileLegend = () => legend(["bar", "At this site"], ["compared", "Prior, from the name alone"]);
+export const profileLegend = () => legend(["bar", "At this site"], ["compared", "The prior"]);
 
 export function sparkline(shares) {
   const scale = 24 / Math.max(...shares);

@@ -31,7 +31,7 @@ function showStatus(status) {
     tile("Events", status.events, counted(status.types, "type") + (status.rejected ? `, ${count(status.rejected)} rejected` : "")),
     tile("Rules", status.rules, `${count(status.alerting_rules)} alerting`),
     tile("Expected", status.expectations - status.overdue, refused ? `${count(refused)} refused` : "open now"),
-    tile("Overdue", status.overdue, status.overdue ? "still missing" : "none missing", status.overdue ? "late" : ""));
+    tile("Overdue", status.overdue, "missing", status.overdue ? "late" : ""));
 }
 
 function showFailure(error) {

@@ -5,6 +5,7 @@ import { ask, html, svg } from "./dom.js";
 import { count, counted, hour, now, percent, relative } from "./words.js";
 
 const HOURS = Array.from({ length: 24 }, (_, number) => hour(number));
+const SIDE_BY_SIDE = !document.querySelector("nav .narrow").offsetParent;
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const KINDS = { overdue: ["bad", "Overdue"], resolved: ["good", "Resolved"], unusual_time: ["odd", "Unusual time"] };
 
@@ -30,7 +31,7 @@ export const rules = {
       html("p", "", name(rule.head), " follows ", name(rule.body)),
       html("p", "quiet",
         "after about ", html("b", "", rule.said.lag),
-        rule.manual ? ", written by hand " : `, ${count(rule.support)} of ${count(rule.bodies)} times `,
+        rule.manual ? ", written by hand\u2002" : `, ${count(rule.support)} of ${count(rule.bodies)} times\u2002`,
         rule.alerting && badge("good", "alerting"), rule.notes.map((note) => badge("", note)))),
     !rule.manual && html("div", "share", percent(rule.confidence), meter(rule.confidence)),
   ],
@@ -59,7 +60,7 @@ export const types = {
         type.events ? counted(type.events, "event") : "known from the model",
         type.routine
           ? `,${type.routine.slice(type.name.length)}`
-          : type.hours && `, most usual around ${HOURS[type.hours.indexOf(Math.max(...type.hours))]}`)),
+          : type.hours && `, most often at ${HOURS[type.hours.indexOf(Math.max(...type.hours))]}`)),
     type.hours && sparkline(type.hours),
   ],
   async detail(item, width) {
@@ -82,7 +83,7 @@ export const types = {
 };
 
 export const expectations = {
-  size: 6,
+  size: SIDE_BY_SIDE ? 6 : 20,
   key: (expectation) => expectation.id,
   empty: ({ overdue }) => (overdue ? "Nothing is overdue." : "Nothing is expected just now."),
   row(expectation) {
@@ -98,7 +99,7 @@ export const expectations = {
 };
 
 export const alerts = {
-  size: 4,
+  size: SIDE_BY_SIDE ? 4 : 20,
   key: (alert) => JSON.stringify(alert),
   empty: () => "No alerts so far.",
   row: (alert) => html("div", "",
