@@ -59,7 +59,7 @@ class Report(msgspec.Struct):
 def run_discovery(sources: Sequence[Path], seeds: int, doing: Callable[[str], None]) -> Report:
     """Each source is a log, or a folder with `events.csv[.gz]`. One with `true_edges.csv` is a graph."""
     report = Report()
-    for name, events, truth in map(_read, sources) if sources else [("simulated", simulate(2e9, 60), None)]:
+    for name, events, truth in map(_read, sources) if sources else [("simulated", simulate(2e9, 30), None)]:
         if truth:
             doing(name)
             report.graphs.append(_score_graph(name, events, truth))
@@ -67,8 +67,9 @@ def run_discovery(sources: Sequence[Path], seeds: int, doing: Callable[[str], No
         background = Background(events)
         for seed in range(1, seeds + 1):
             doing(f"{name}, seed {seed}")
-            rules, alerts = background.with_followers(seed), background.with_failures(seed)
-            report.planted.append(Planted(name, seed, *_score_rules(rules), *_score_alerts(alerts)))
+            recall, false_rules = _score_rules(background.with_followers(seed))
+            alerts = _score_alerts(background.with_failures(seed))
+            report.planted.append(Planted(name, seed, recall, false_rules, *alerts))
     return report
 
 

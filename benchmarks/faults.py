@@ -61,7 +61,7 @@ def run_faults(
         for done, fault in enumerate(faults):
             on_fault(done)
             if chance.random() > _KILLED_WHILE_STARTING:
-                until(lambda: "listening to" in daemon.log)
+                daemon.wait_until_listening()
             time.sleep(chance.uniform(0, 1))
             if fault == "kill":
                 daemon.kill()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trainer.arrays import Floats
 from trainer.events import Event
 
 MEAN_INTERVAL = 600.0
@@ -15,7 +16,7 @@ def plant(
 ) -> list[Event]:
     """Events in time order. Each type's lag depends on its number alone, so stretches can be joined."""
     random = np.random.default_rng(seed)
-    times = []
+    times: list[Floats] = []
     for number in range(types):
         if number % _FOLLOWER_EVERY == 1:
             times.append(times[-1] + (20 + number % 97) * random.lognormal(0, 0.03, len(times[-1])))

@@ -126,10 +126,12 @@ class Serve(_Process):
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*EDGE_NE, *self.arguments], stdout=log, stderr=log)
 
-    def start(self) -> "Serve":
-        """Launch it, and wait until it has subscribed."""
-        self.launch()
+    def wait_until_listening(self) -> None:
         until(lambda: "listening to" in self.log or self.process.poll() is not None)
         if self.process.poll() is not None:
-            raise EdgeNeError(f"the daemon did not start: {self.log}")
+            raise EdgeNeError(f"the daemon has ended: {self.log}")
+
+    def start(self) -> "Serve":
+        self.launch()
+        self.wait_until_listening()
         return self

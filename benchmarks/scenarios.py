@@ -79,7 +79,7 @@ class Background:
         return scenario
 
     def with_failures(self, seed: int) -> Scenario:
-        """The log as it is, plus dependable pairs timed like its busy types, which fail twice near the end."""
+        """The log as it is, plus dependable pairs, timed like its types, that fail twice near the end."""
         random, scenario, span = np.random.default_rng(seed), Scenario(dict(self.times)), self.days * DAY
         for name in random.permutation(list(self.times)).tolist():
             lag = 20 * 180 ** random.random()

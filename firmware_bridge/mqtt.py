@@ -83,7 +83,7 @@ class Link:
         self._inbox: list[Delivery] = []
         self._inbox_bytes = 0
         self._verdict: ReasonCode | None = None
-        self._denied: list[str] | None = None
+        self._subscribed = False
         self._unconfirmed = 0
         self._retry_at = self._retry_delay = 0.0
 
@@ -217,15 +217,14 @@ class Link:
     def _subscribe(self) -> None:
         if not self.filters or not self._client:
             return
-        self._denied = None
+        self._subscribed = False
         self._client.subscribe([(topic_filter, 1) for topic_filter in self.filters])
         deadline = time.monotonic() + _HANDSHAKE_SECONDS
-        while self._denied is None and self._client.socket() and time.monotonic() < deadline:
+        # The confirmation may wait behind a long backlog, which shows as well that messages come.
+        while not self._subscribed and not self._inbox:
+            if not self._client.socket() or time.monotonic() > deadline:
+                raise EdgeNeError(f"{self.address} did not confirm the subscription")
             self._pump(0.1)
-        if self._denied is None:
-            raise EdgeNeError(f"{self.address} did not confirm the subscription")
-        if self._denied:
-            log.warning("the broker denies %s: check its ACL", ", ".join(self._denied))
 
     def _new_client(self, protocol: str) -> Client:
         client = Client(
@@ -275,9 +274,10 @@ class Link:
     def _on_subscribe(
         self, _client: Client, _data: Any, _mid: int, verdicts: list[ReasonCode], _: Any
     ) -> None:
-        self._denied = [
-            each for each, verdict in zip(self.filters, verdicts, strict=False) if verdict.is_failure
-        ]
+        self._subscribed = True
+        for topic_filter, verdict in zip(self.filters, verdicts, strict=False):
+            if verdict.is_failure:
+                log.warning("the broker denies %s: check its ACL", topic_filter)
 
     def _on_publish(self, _client: Client, _data: Any, _mid: int, verdict: ReasonCode, _: Any) -> None:
         self._unconfirmed -= 1

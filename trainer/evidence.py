@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from trainer.timetext import DAY
 from trainer.windows import Window
 
 _DAY_MS = 1000 * DAY
-_DAY_SHIFTS = _DAY_MS * np.array([-7, -4, -3, -2, -1, 1, 2, 3, 4, 7])
+_DAY_SHIFTS = _DAY_MS * np.array([-1, 1, -2, 2, -3, 3, -4, 4, -7, 7])
 _DAYS_FOR_DISPERSION = 4
 _HALF_LIVES_COUNTED = 4
 _LONGEST_PAUSE = 2 * _DAY_MS
@@ -113,7 +114,7 @@ class Evidence:
         for by, estimate in (
             ("the head's overall rate", self._flat_chance),
             ("the lags on either side", self._flank_chance),
-            ("the same clock time on other days", self._clock_chance),
+            ("the same clock time on other days", partial(self._clock_chance, support=support)),
             ("the same time under other keys", self._shuffled_chance),
         ):
             if test.surprise < least_surprise or not support:
@@ -159,7 +160,7 @@ class Evidence:
         covered = int(np.minimum(np.diff(self.body.positions), width).sum()) + width
         return Chance(max(share, self._flat_chance(window).share), len(self.body) * width / covered)
 
-    def _clock_chance(self, window: Window) -> Chance:
+    def _clock_chance(self, window: Window, support: int) -> Chance:
         if self.body.cyclic and self.head.cyclic:
             return Chance(0)  # A cycle that divides the day meets itself on every other day.
         earliest, latest = self.head.times.min() - window.high, self.head.times.max() - window.low
@@ -168,6 +169,10 @@ class Evidence:
             inside = (self.body.times >= earliest - shift) & (self.body.times <= latest - shift)
             if len(bodies := self.body.positions[inside]):
                 days.append((self._matches(bodies + shift, window.low, window.high), len(bodies)))
+            if len(days) == 2 and min(days)[0] >= support - 2 * math.sqrt(
+                support * (1 - support / len(self.body))
+            ):
+                break  # Both neighbouring days do about as well, which is how most proposals end.
         hits, trials = np.array(days).reshape(-1, 2).T
         if trials.sum() < len(self.body) or not hits.any():
             return Chance(0)

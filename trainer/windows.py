@@ -26,7 +26,7 @@ class Window(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """The positions of several types' onsets in one ascending array, with each one's type and each type's count."""
+    """Several types' positions in one ascending array, with each one's type and each type's count."""
 
     positions: Ints
     types: Ints

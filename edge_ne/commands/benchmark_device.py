@@ -59,7 +59,7 @@ def speed(
         for each in report.ratios:
             say(f"{cell(each.ratio):>7}×  (target {cell(each.target)})  {each.work}", "bold")
             say(
-                f"          {cell(each.seconds)} s, against {cell(each.baseline_seconds)} s for {each.against}"
+                f"          {cell(each.seconds)} s against {cell(each.baseline_seconds)} s for {each.against}"
             )
             if each.scaled:
                 say(f"          Scaled up: {each.scaled}")
