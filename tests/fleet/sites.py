@@ -1,11 +1,16 @@
 """Small sites whose events are known, and the plain sums to check a fleet's against."""
 
 import csv
+import shutil
 
 import numpy as np
 
 from edge.config import Config, Learning
+from edge.fleet.models import switch
+from edge.state import Installed
+from edge.store import Store, read_state
 from edge.train import train
+from export.model import load_model
 from export.writer import write_model
 from firmware_bridge.file_options import FileOptions
 from trainer.events import Event
@@ -49,6 +54,16 @@ def trained(folder, *logs, **learning):
 def exported(state, path, **options):
     write_model(state.knowledge, state.rules, path, **options)
     return path
+
+
+def install(folder, path=None):
+    """Put a model that shares no origin with a state under it, or none."""
+    with Store(folder, write=True) as store:
+        state = store.load()
+        store.models.mkdir(exist_ok=True)
+        model = path and load_model(shutil.copy(path, store.models))
+        switch(store, state, path and Installed(path.name, 1), model, None)
+    return read_state(folder)
 
 
 def assert_counted_once(knowledge, events):

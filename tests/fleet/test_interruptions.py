@@ -1,19 +1,17 @@
 """A 50 MB push, with each party to it killed part way."""
 
-import re
 import signal
 import subprocess
 import time
 import tracemalloc
-from pathlib import Path
 
 import pytest
 
-from edge.store import Store, read_state
+from benchmarks.rig import EDGE_NE, until
+from edge.store import read_state
 from export.writer import write_model
 from firmware_bridge.transfer.protocol import Manifest, Push
 from tests.fleet.sites import START, pairs, publish
-from tests.live import EDGE_NE, until
 from trainer.errors import EdgeNeError
 from trainer.events import Event
 from trainer.knowledge import Knowledge
@@ -29,10 +27,6 @@ def large(tmp_path):
         knowledge.learn(Event(f"m{number}", START + number))
     assert write_model(knowledge, [], tmp_path / "large.onnx").bytes > 50 * MB
     return tmp_path / "large.onnx"
-
-
-def resident(process):
-    return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
 def test_a_push_outlasts_its_sender_its_broker_and_its_device(
@@ -64,6 +58,7 @@ def test_a_push_outlasts_its_sender_its_broker_and_its_device(
         device.stop(signal.SIGKILL)
         assert_old_model()
         device.start()
+        tracemalloc.start()
 
     offsets, memory, mishaps = [], [], [(14 * MB, kill_broker), (18 * MB, kill_device)]
 
@@ -71,9 +66,8 @@ def test_a_push_outlasts_its_sender_its_broker_and_its_device(
         offsets.append(done)
         if mishaps and done > mishaps[0][0]:
             mishaps.pop(0)[1]()
-            tracemalloc.start() if not mishaps else None
         elif not mishaps:
-            memory.append(resident(device.process))
+            memory.append(device.usage.resident)
 
     try:
         outcome = push(mosquitto.url, large, progress=progress)
@@ -92,8 +86,7 @@ def test_a_push_outlasts_its_sender_its_broker_and_its_device(
     assert not received()
 
     publish(observe(mosquitto.port), pairs(1))
-    with Store(device.state) as store:
-        until(lambda: store.totals().events == 15_702)
+    until(lambda: device.events == 15_702)
 
 
 def test_an_abandoned_transfer_gives_way_to_the_next(mosquitto, serve, keys, models, push, remote):

@@ -4,11 +4,8 @@ import pytest
 
 from edge.config import Config
 from edge.fleet.merge import merge
-from edge.fleet.models import switch
-from edge.state import Installed
 from edge.store import Store, read_state
-from export.model import load_model
-from tests.fleet.sites import START, assert_counted_once, pairs, quiet, trained, write_log
+from tests.fleet.sites import START, assert_counted_once, install, pairs, quiet, trained, write_log
 from tests.live import run, run_json
 from trainer.errors import EdgeNeError
 from trainer.outages import SITE
@@ -76,10 +73,7 @@ def test_an_outage_covers_only_its_own_sites_types_and_ends(tmp_path):
 
 def test_a_model_is_not_merged_and_does_not_double_what_is(tmp_path, models):
     own = pairs(30, "oven", "fan", seed=4)
-    with Store(device := trained(tmp_path / "device", own), write=True) as store:
-        store.models.mkdir()
-        model = load_model(shutil.copy(models["pump"], store.models))
-        switch(store, store.load(), Installed("pump.onnx", 1), model, None)
+    install(device := trained(tmp_path / "device", own), models["pump"])
     result = merged(tmp_path / "all", device)
     assert (result.events, result.rules) == (60, 1)
     assert "includes 120 events that none of these states holds" in result.notes[0]

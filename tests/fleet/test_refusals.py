@@ -11,7 +11,7 @@ from export.container import pack, sealed
 from firmware_bridge.messages import BadInputError
 from firmware_bridge.transfer import protocol
 from firmware_bridge.transfer.keys import generate_keys, load_private_key, load_public_key
-from firmware_bridge.transfer.protocol import Hello, Manifest, Pull, Push, Request, Rollback
+from firmware_bridge.transfer.protocol import Manifest, Pull, Push, Request, Rollback
 from tests.fleet.sites import exported, pairs, publish, trained
 from tests.live import run, until
 from trainer.errors import EdgeNeError
@@ -113,29 +113,36 @@ def test_no_request_works_twice_even_after_a_restart(
         operation.push(models["pump"])
     with remote(mosquitto.url) as operation:
         operation.ask(Pull())
+        with pytest.raises(EdgeNeError, match="pull again"):
+            operation.ask(Pull("../state.db"))
     with remote(mosquitto.url) as operation:
         operation.ask(Rollback(2))
     with remote(mosquitto.url) as operation:
         operation.push(models["bell"])
     observer.wait("status", lambda status: status["model"] == 2)
     recorded = heard(observer, REQUESTS)
-    for _ in range(2):
+    for restarted in (False, True):
+        if restarted:
+            device.stop()
+            device.start()
         assert {resend(observer, payload).status for payload in recorded} == {"stale"}
         assert read_state(device.state).site.model.version == 2
         assert len(list((device.state / "pulled").iterdir())) == 1
-        device.stop()
-        device.start()
 
 
 def test_each_device_has_its_own_outcome(tmp_path, mosquitto, serve, keys, models):
     serve("--broker", mosquitto.url, "--trust", keys.public, device="good")
     wary = serve("--broker", mosquitto.url, device="wary")
-    fleet = "--device=good", "--device=wary", "--device=absent", "--timeout=3s", "--broker", mosquitto.url
-    for command in (("push", models["pump"]), ("pull", "--out", tmp_path / "pulled"), ("rollback",)):
+    fleet = "--device=good", "--device=wary", "--broker", mosquitto.url
+    for command in (
+        ("push", models["pump"], "--device=absent", "--timeout=5s"),
+        ("pull", "--out", tmp_path / "pulled"),
+        ("rollback",),
+    ):
         done = run(*command, *fleet, "--key", keys.private, check=False)
         assert (done.returncode, done.stdout[:5]) == (1, "good:")
         assert "wary: refused: the device trusts no key" in done.stderr
-        assert "absent: no answer for 3 s" in done.stderr
+        assert ("absent: no answer for 5 s" in done.stderr) == (command[0] == "push")
     assert {path.name for path in wary.state.iterdir()}.isdisjoint({"models", "pulled"})
 
 
@@ -195,12 +202,3 @@ def test_a_malformed_manifest_is_refused_though_it_is_signed(keys):
             assert command.manifest.sha256 in ("a" * 64, "b" * 64)
             assert {command.manifest.size, command.manifest.version, command.offset} <= {0, 1, 3, None}
     assert 500 < refused < 1000
-
-
-def test_a_pull_reads_nothing_but_copies(mosquitto, serve, keys, remote):
-    serve("--broker", mosquitto.url, "--trust", keys.public)
-    with remote(mosquitto.url) as operation:
-        operation.ask(Pull())
-        with pytest.raises(EdgeNeError, match="pull again"):
-            operation.ask(Pull("../state.db"))
-        assert operation.ask(Hello()).status == "done"

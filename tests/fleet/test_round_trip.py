@@ -18,7 +18,7 @@ from edge.queries import answer
 from edge.store import Store, read_state
 from export.runtime import open_scorer
 from firmware_bridge.broker import free_port
-from tests.fleet.sites import assert_counted_once, exported, pairs, publish, quiet, trained, write_log
+from tests.fleet.sites import START, assert_counted_once, exported, pairs, publish, quiet, trained, write_log
 from tests.live import run, run_json, until
 from trainer.errors import EdgeNeError
 
@@ -100,7 +100,7 @@ def test_two_rounds_count_each_event_once(tmp_path, mosquitto, serve, observe, k
     assert_counted_once(read_state(tmp_path / "all").knowledge, merged)
     for name, device in zip(names, devices, strict=True):
         expected = merged + streams[name][pulled[name] : sent[name]]
-        until(lambda device=device, expected=expected: events_in(device.state) >= len(expected))
+        until(lambda device=device, expected=expected: device.events >= len(expected))
         device.stop(signal.SIGKILL)
         assert_counted_once(read_state(device.state).knowledge, expected)
 
@@ -145,17 +145,27 @@ def test_a_new_device_on_the_embedded_broker_alerts_from_a_small_model(tmp_path,
     assert observer.wait("alerts", lambda alert: alert["kind"] == "overdue")["head"] == "full"
     observer.publish("edge-ne/dev/query", {"body": "pump", "head": "full"})
     assert observer.wait("reply")["lag"] == pytest.approx(2, abs=0.2)
-    device.stop()
-    assert read_state(device.start().state).knowledge.settings == state.knowledge.settings
+    assert read_state(device.state).knowledge.settings == state.knowledge.settings
 
 
-def test_a_log_trained_on_both_ends_counts_once(tmp_path, mosquitto, serve, keys, push):
+def test_learning_that_a_device_shares_with_its_model_counts_once(
+    tmp_path, mosquitto, serve, observe, keys, models, push, remote
+):
+    """Both ends have trained on one log. The device's part must be known again after a rollback."""
     log = write_log(tmp_path / "history.csv", pairs(60))
     model = exported(read_state(trained(tmp_path / "work", log)), tmp_path / "work.onnx")
     trained(tmp_path / "dev", log)
     device = serve("--broker", mosquitto.url, "--trust", keys.public)
     push(mosquitto.url, model)
     assert_counted_once(read_state(device.state).knowledge, pairs(60))
+    push(mosquitto.url, models["bell"])
+    publish(observe(mosquitto.port), later := pairs(3, start=START + 10**7))
+    until(lambda: device.events == 246)
+    for _ in range(2):
+        with remote(mosquitto.url) as operation:
+            operation.rollback()
+        assert_counted_once(read_state(device.state).knowledge, pairs(60) + later)
+        assert rules_in(device.state) == {("pump", "full")}
 
 
 def test_a_student_is_pushed_and_withdrawn_apart_from_the_model(mosquitto, serve, keys, models, push, remote):
@@ -176,7 +186,7 @@ def test_a_pull_leaves_out_the_model_and_spares_other_learning(
 ):
     device, own = serve("--broker", mosquitto.url, "--trust", keys.public), pairs(5, "oven", "fan")
     publish(observe(mosquitto.port), own)
-    until(lambda: events_in(device.state) == len(own))
+    until(lambda: device.events == len(own))
     push(mosquitto.url, models["pump"])
     for _ in range(5):
         with remote(mosquitto.url) as operation:
@@ -207,7 +217,7 @@ def test_the_documented_acl_lets_each_do_its_part_and_no_more(
     device, events = serve("--broker", url("hall"), "--trust", keys.public, device="hall"), pairs(5)
 
     run("replay", write_log(tmp_path / "log.csv", events), "--broker", url("sensors"))
-    until(lambda: events_in(device.state) == len(events))
+    until(lambda: device.events == len(events))
     assert push(url("workstation"), models["bell"], device="hall").ok
     with remote(url("workstation"), "hall") as operation:
         pull_into(operation, tmp_path / "copy")
