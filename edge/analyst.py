@@ -64,7 +64,6 @@ class Analyst:
     def __init__(self, state: State, config: Config, scorer: Scorer, priors: PriorModel | None) -> None:
         self._config, self._priors = config, priors
         self._discovery = Discovery(scorer, state.learned, config.zone)
-        self._known_priors: dict[str, Prior] = {}
         self._habits: dict[str, Habit] = {}
         self._guesses: dict[str, Rule] = {}
         self._events_when_studied: dict[str, int] = {}
@@ -78,14 +77,13 @@ class Analyst:
         self._unstudied.update(dict.fromkeys(task.changed))
         allowance = _MOST_NEW_PRIORS
         for name in list(self._unstudied):
-            if name not in knowledge:
-                for cache in (self._known_priors, self._habits, self._guesses, self._events_when_studied):
+            events, studied = knowledge.events_of(name), self._events_when_studied.get(name, 0)
+            if not events:
+                for cache in (self._habits, self._guesses, self._events_when_studied):
                     cache.pop(name, None)
-            elif name not in self._known_priors and (allowance := allowance - 1) < 0:
+            elif not studied and (allowance := allowance - 1) < 0:
                 continue
-            elif (events := knowledge.events_of(name)) >= _PROFILE_GROWTH * self._events_when_studied.get(
-                name, 0
-            ):
+            elif events >= _PROFILE_GROWTH * studied:
                 progress(0, 0)
                 self._study_type(knowledge, name)
                 self._events_when_studied[name] = events
@@ -95,9 +93,7 @@ class Analyst:
         return Insight(findings, guesses, dict(self._habits), self._discovery.behind or bool(self._unstudied))
 
     def _study_type(self, knowledge: Knowledge, name: str) -> None:
-        if name not in self._known_priors:
-            self._known_priors[name] = prior_of(self._priors, self._config, name)
-        prior, times = self._known_priors[name], knowledge.listed(name)[0].times / 1000
+        prior, times = prior_of(self._priors, self._config, name), knowledge.listed(name)[0].times / 1000
         if len(times):
             days = (knowledge.newest / 1000 - float(times[0])) / DAY
             self._habits[name] = Habit(blend(prior, times, self._config.zone), len(times), days)

@@ -2,11 +2,12 @@
 
 For each body, the vectors propose the heads and lags that stand out, and so does a histogram of lags
 where the site is small enough for one. Each proposal is then counted exactly against chance. A pass
-works only on the bodies that new events can have affected.
+works only on the pairs that new events can have affected.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import timezone, tzinfo
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,8 @@ class Discovery:
         self._distances: dict[str, dict[str, float]] = {}
         self._searched: dict[str, _Searched] = {}
         self._stale: set[str] = set()
+        self._new_for_routines: set[str] = set()
+        self._news_from = -EVER
 
     @property
     def behind(self) -> bool:
@@ -85,22 +88,37 @@ class Discovery:
         """
         windows = Windows(knowledge.settings)
         self._refresh(knowledge, changed, windows)
-        due = [name for name in sorted(self._stale) if thorough or self._has_grown(name)]
+        grown = {name for name in self._stale if self._has_grown(name)}
+        searches = [(sorted(grown), sorted(self._tracks))]
+        if thorough:
+            # A pair gains support only from a head that is no older than the new events.
+            heads = [name for name, track in self._tracks.items() if track.times.max() >= self._news_from]
+            searches.append((sorted(self._stale - grown), sorted(heads)))
         reviewed = sorted(self._rules.keys() & self._stale)
-        total = len(reviewed) + len(due)
-        for done, body in enumerate(reviewed):
-            progress(done, total)
-            self._review(knowledge, body, windows, pinned, in_full=thorough or self._has_grown(body))
-        for done, (body, proposed) in enumerate(self._proposals(knowledge, due, windows), len(reviewed)):
-            progress(done, total)
-            self._search(knowledge, body, proposed, windows)
-            self._routines[body] = find_routines(body, self._tracks[body].times, self.zone)
-            self._distances.pop(body, None)
-            self._searched[body] = _Searched(len(self._tracks[body]), int(self._tracks[body].times.max()))
-            self._stale.remove(body)
+        steps, total = count(), len(reviewed) + sum(len(bodies) for bodies, _ in searches)
+        for body in reviewed:
+            progress(next(steps), total)
+            self._review(knowledge, body, windows, pinned, in_full=thorough or body in grown)
+        for bodies, heads in searches:
+            for body, proposed in self._proposals(knowledge, bodies, heads, windows):
+                progress(next(steps), total)
+                self._search(knowledge, body, proposed, windows)
+        self._note_searched(grown, {*self._stale} if thorough else grown)
         rules = (rule for heads in self._rules.values() for rule in heads.values())
         routines = [routine for name in sorted(self._routines) for routine in self._routines[name]]
         return Findings(arrange(rules, self._distance, knowledge.settings.tick), routines)
+
+    def _note_searched(self, in_full: set[str], up_to_date: set[str]) -> None:
+        for name in in_full:
+            times = self._tracks[name].times
+            self._searched[name] = _Searched(len(times), int(times.max()))
+            self._distances.pop(name, None)
+        for name in up_to_date & self._new_for_routines:
+            self._routines[name] = find_routines(name, self._tracks[name].times, self.zone)
+        self._stale -= up_to_date
+        self._new_for_routines -= up_to_date
+        if not self._stale:
+            self._news_from = -EVER
 
     def _refresh(self, knowledge: Knowledge, changed: Mapping[str, int], windows: Windows) -> None:
         for name in changed:
@@ -110,13 +128,16 @@ class Discovery:
                 and len(track := Track.of(knowledge, name)) >= MIN_SUPPORT
             ):
                 self._tracks[name] = track
+                self._new_for_routines.add(name)
             else:
                 for cache in (self._tracks, self._routines, self._distances, self._searched):
                     cache.pop(name, None)
         if changed:
-            reach = min(changed.values()) - windows.longest
+            earliest = min(changed.values())
+            self._news_from, reach = min(self._news_from, earliest), earliest - windows.longest
             self._stale.update(name for name, track in self._tracks.items() if track.times.max() >= reach)
         self._stale &= self._tracks.keys()
+        self._new_for_routines &= self._stale
 
     def _has_grown(self, name: str) -> bool:
         searched = self._searched.get(name)
@@ -143,12 +164,12 @@ class Discovery:
                 del self._rules[body][head]
 
     def _proposals(
-        self, knowledge: Knowledge, bodies: list[str], windows: Windows
+        self, knowledge: Knowledge, bodies: list[str], names: list[str], windows: Windows
     ) -> Iterator[tuple[str, dict[str, list[Window]]]]:
-        if not bodies:
+        """For each body, the windows to try for those of the heads in `names` that stand out."""
+        if not bodies or not names:
             return
-        names = sorted(self._tracks)
-        missing = [name for name in names if name not in self._vectors]
+        missing = sorted({*bodies, *names} - self._vectors.keys())
         for start in range(0, len(missing), _TYPES_PER_TILE):
             tile = missing[start : start + _TYPES_PER_TILE]
             self._vectors.update(zip(tile, map(np.copy, knowledge.table(tile).sums), strict=True))
@@ -156,7 +177,7 @@ class Discovery:
             np.stack([self._vectors[name] for name in each]) for each in (bodies, names)
         )
         timeline = None
-        if len(names) <= _MOST_TYPES_COUNTED:
+        if len(self._tracks) <= _MOST_TYPES_COUNTED:
             timeline = Timeline.of([self._tracks[name].positions for name in names])
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED)
         for body, proposals in zip(bodies, scanned, strict=True):
