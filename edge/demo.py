@@ -63,7 +63,7 @@ def _tell(daemon: Daemon, link: Link, say: Callable[[str], None]) -> None:
             link.acknowledge(deliveries)
             yield from (
                 msgspec.json.decode(message.payload)
-                for message, _ in deliveries
+                for message, *_ in deliveries
                 if message.topic == daemon.topic(leaf)
             )
         raise EdgeNeError(f"the demo stopped while it was waiting on {daemon.topic(leaf)}")

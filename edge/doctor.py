@@ -163,7 +163,7 @@ def _round_trip(link: Link, topic: str) -> float | None:
     while time.monotonic() - started < _ECHO_PATIENCE:
         deliveries = link.poll(0.1)
         link.acknowledge(deliveries)
-        if any(message.payload == marker for message, _ in deliveries):
+        if any(message.payload == marker for message, *_ in deliveries):
             return time.monotonic() - started
     return None
 

@@ -1,5 +1,6 @@
 """Putting a daemon together."""
 
+import gc
 import re
 import signal
 import socket
@@ -76,4 +77,5 @@ def run_until_signalled(daemon: Daemon) -> None:
         signal.signal(number, lambda *_: setattr(daemon, "stopping", True))
     # Each read of the socket gives up the interpreter's lock. By default the analyst could keep it for 5 ms.
     sys.setswitchinterval(0.0005)
+    gc.freeze()  # What is loaded by now lives long, so the collector need not walk it again and again.
     daemon.run()

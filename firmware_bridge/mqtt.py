@@ -9,8 +9,8 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, MQTTv5, MQTTv311
@@ -43,15 +43,10 @@ class Delivery(NamedTuple):
     """A message, with what is needed to acknowledge or answer it."""
 
     message: Message
-    packet: MQTTMessage
-
-    @property
-    def response_topic(self) -> str | None:
-        return getattr(self.packet.properties, "ResponseTopic", None)
-
-    @property
-    def correlation(self) -> bytes | None:
-        return getattr(self.packet.properties, "CorrelationData", None)
+    packet_id: int
+    qos: int
+    response_topic: str | None = None
+    correlation: bytes | None = None
 
 
 class Link:
@@ -129,11 +124,12 @@ class Link:
         deliveries, self._inbox, self._inbox_bytes = self._inbox, [], 0
         return deliveries
 
-    def acknowledge(self, deliveries: Iterable[Delivery]) -> None:
+    def acknowledge(self, deliveries: Sequence[Delivery]) -> None:
         """Acknowledge all that the last poll gave, before polling again."""
-        if self.connected and self._client:
-            for _, packet in deliveries:
-                self._client.ack(packet.mid, packet.qos)
+        if deliveries and self.connected and self._client:
+            with _corked(self._client.socket()):
+                for delivery in deliveries:
+                    self._client.ack(delivery.packet_id, delivery.qos)
 
     def publish(
         self,
@@ -285,12 +281,26 @@ class Link:
             log.warning("the broker refused a message (%s): check its ACL", verdict)
 
     def _on_message(self, _client: Client, _data: Any, packet: MQTTMessage) -> None:
-        topic = ""
-        with suppress(UnicodeDecodeError):  # Brokers must refuse such a topic, but nothing here may raise.
+        try:
             topic = packet.topic
-        properties = getattr(packet.properties, "UserProperty", None)
-        message = Message(
-            topic, bytes(packet.payload), time.time(), packet.retain, properties and dict(properties)
-        )
-        self._inbox.append(Delivery(message, packet))
-        self._inbox_bytes += len(packet.payload)
+        except UnicodeDecodeError:  # Brokers must refuse such a topic, but nothing here may raise.
+            topic = ""
+        # The packet is not kept: it is large, and a thousand of them would keep the garbage collector busy.
+        extras = vars(packet.properties) if packet.properties else {}
+        user = extras.get("UserProperty")
+        message = Message(topic, bytes(packet.payload), time.time(), packet.retain, user and dict(user))
+        reply = extras.get("ResponseTopic"), extras.get("CorrelationData")
+        self._inbox.append(Delivery(message, packet.mid, packet.qos, *reply))
+        self._inbox_bytes += len(message.payload)
+
+
+@contextmanager
+def _corked(connection: object) -> Iterator[None]:
+    """Let many small writes leave as one packet, which spares both ends a wake-up for each."""
+    if not isinstance(connection, socket.socket) or not hasattr(socket, "TCP_CORK"):
+        yield
+        return
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+    yield
+    with suppress(OSError):  # A write may have found it dead, and closed it.
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)

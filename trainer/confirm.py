@@ -20,7 +20,8 @@ _LARGEST_P = 1e-6
 _KNOWN_PAIR_SURPRISE = -math.log(1e-5)
 _WIDEST_MARGIN = 0.5
 _CHANGES_FOLLOWED = 3
-_BODIES_FOR_A_GUESS = 500
+_BODIES_FOR_A_GUESS = 400
+_SCREEN = 2.0
 
 
 def least_surprise(types: int, windows: Windows) -> float:
@@ -68,6 +69,13 @@ def _densest_lag(evidence: Evidence, window: Window) -> int:
     ends = lags.searchsorted(lags * min(window.high / window.low, 9) ** (1 / 3), "right")
     start = int((ends - np.arange(len(lags))).argmax())
     return int(lags[(start + ends[start]) // 2])
+
+
+def screened(evidence: Evidence, proposed: Iterable[Window]) -> list[Window]:
+    """The windows that look better than chance on the latest bodies alone, which is quick to count."""
+    if len(evidence.body) > _BODIES_FOR_A_GUESS:
+        evidence = evidence.since(np.sort(evidence.body.times)[-_BODIES_FOR_A_GUESS])
+    return [window for window in proposed if evidence.test(window, _SCREEN).surprise >= _SCREEN]
 
 
 def propose_for_pair(evidence: Evidence, windows: Windows) -> list[Window]:

@@ -5,6 +5,7 @@ where the site is small enough for one. Each proposal is then counted exactly ag
 works only on the pairs that new events can have affected.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import timezone, tzinfo
 from itertools import count
@@ -14,7 +15,7 @@ import numpy as np
 
 from trainer.arrange import arrange
 from trainer.arrays import Vectors
-from trainer.confirm import MIN_SUPPORT, confirm, contradicted, least_surprise, outweighs, review
+from trainer.confirm import MIN_SUPPORT, confirm, contradicted, least_surprise, outweighs, review, screened
 from trainer.evidence import Evidence, Track
 from trainer.knowledge import Knowledge
 from trainer.routines import find_routines
@@ -29,7 +30,6 @@ EVER = -(2**62)
 
 _MOST_TYPES_COUNTED = 400
 _HEADS_PROPOSED = 15
-_LEAST_PROPOSAL_SCORE = 3.5
 _GROWTH = 0.25
 _TYPES_PER_TILE = 128
 
@@ -179,16 +179,16 @@ class Discovery:
         timeline = None
         if len(self._tracks) <= _MOST_TYPES_COUNTED:
             timeline = Timeline.of([self._tracks[name].positions for name in names])
+        noise = math.sqrt(2 * math.log(10 * len(self._tracks)))  # Unrelated heads often reach this score.
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED)
         for body, proposals in zip(bodies, scanned, strict=True):
-            proposed: dict[int, list[Window]] = {}
-            for proposal in proposals:
-                if proposal.score >= _LEAST_PROPOSAL_SCORE:
-                    proposed.setdefault(proposal.head, []).extend(
-                        windows.around(proposal.lag, proposal.broad)
-                    )
-            if timeline:
-                proposed |= windows.promising(self._tracks[body].positions, timeline) or {}
+            track = self._tracks[body]
+            proposed = (windows.promising(track.positions, timeline) if timeline else None) or {}
+            counted = set(proposed)
+            for head, lag, broad, score in proposals:
+                if score >= noise and head not in counted:
+                    evidence = Evidence(track, self._tracks[names[head]], knowledge)
+                    proposed.setdefault(head, []).extend(screened(evidence, windows.around(lag, broad)))
             yield body, {names[head]: each for head, each in proposed.items() if names[head] != body}
 
     def _search(

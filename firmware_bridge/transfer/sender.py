@@ -134,7 +134,7 @@ class Remote:
                 retry_at, wait = now + wait, min(2 * wait, _LONGEST_RETRY)
             deliveries = self._link.poll(0.1)
             self._link.acknowledge(deliveries)
-            for message, _ in deliveries:
+            for message, *_ in deliveries:
                 if protocol.tag_of(message.payload) == tag:
                     with suppress(BadInputError):
                         return protocol.decode_answer(message.payload)
