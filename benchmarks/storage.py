@@ -11,6 +11,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -50,6 +51,14 @@ SMALL_DIM = 32
 _SHARES = (1 / 100, 1 / 30, 1 / 10, 1 / 3)
 
 
+class Scope(NamedTuple):
+    """`keep` is the config's `limits.keep`. Without `rules` the state and the files hold none."""
+
+    keep: int
+    growth: bool = True
+    rules: bool = True
+
+
 def formula_bytes(events: int, types: int, ticks: int, dim: int) -> tuple[int, int]:
     """The paper's S(CT) and S(NE), without names. On ICEWS14:
 
@@ -61,10 +70,10 @@ def formula_bytes(events: int, types: int, ticks: int, dim: int) -> tuple[int, i
     return round(counting / 8), 2 * (types + 1) * dim * 8
 
 
-def run_storage(stream: Stream, graph: KnowledgeGraph | None, keep: int, growth: bool, say: Say) -> Report:
+def run_storage(stream: Stream, graph: KnowledgeGraph | None, scope: Scope, say: Say) -> Report:
     """`graph` is what the stream was made from, if it was. `say` is told what is being worked on."""
     with TemporaryDirectory() as folder:
-        built = _Built(stream, keep, Path(folder), say)
+        built = _Built(stream, scope, Path(folder), say)
         say("Counting the exact answers")
         exam = (
             GraphExam(graph, stream.names) if graph else LogExam(built.log, stream.names, built.state.rules)
@@ -76,11 +85,11 @@ def run_storage(stream: Stream, graph: KnowledgeGraph | None, keep: int, growth:
 
     def series(parts: Sequence[Stream]) -> list[Point]:
         smaller = {len(part.rows): part for part in parts if len(part.rows) < len(stream.rows)}
-        points = [_point(part, _sizes(part, keep, say)) for part in smaller.values() if len(part.names) > 1]
+        points = [_point(part, _sizes(part, scope, say)) for part in smaller.values() if len(part.names) > 1]
         return [*points, _point(stream, sizes)] if points else []
 
-    history = series([stream.earliest(share) for share in _SHARES if growth])
-    types = series([stream.some_types(share) for share in _SHARES[1:] if growth])
+    history = series([stream.earliest(share) for share in _SHARES if scope.growth])
+    types = series([stream.some_types(share) for share in _SHARES[1:] if scope.growth])
     rows = [
         Row(
             method,
@@ -98,12 +107,12 @@ def run_storage(stream: Stream, graph: KnowledgeGraph | None, keep: int, growth:
         types=len(stream.names),
         rules=len(rules),
         settings=stream.settings,
-        keep=keep,
+        keep=scope.keep,
         name_bytes=len(pack(stream.names)),
         pairs=len(exam.bodies),
         valid=int(exam.valid.sum()),
         rows=rows,
-        by_rules=_examine_rules(exam, stream, rules),
+        by_rules=_examine_rules(exam, stream, rules) if scope.rules else Marks(),
         by_history=history,
         by_types=types,
         wins=wins(history, types),
@@ -136,9 +145,9 @@ def _point(stream: Stream, sizes: dict[str, int]) -> Point:
     return Point(len(stream.rows), len(stream.names), float(np.ptp(stream.times)) / 1000, sizes)
 
 
-def _sizes(stream: Stream, keep: int, say: Say) -> dict[str, int]:
+def _sizes(stream: Stream, scope: Scope, say: Say) -> dict[str, int]:
     with TemporaryDirectory() as folder:
-        built = _Built(stream, keep, Path(folder), say)
+        built = _Built(stream, scope, Path(folder), say)
         return {method: size for method, size, _ in built.measure(None, [Precision.FLOAT32, Precision.INT8])}
 
 
@@ -157,27 +166,27 @@ def _held_in_memory(folder: Path) -> int:
 class _Built:
     """A stream, as a log and as a state that has been through the disk."""
 
-    def __init__(self, stream: Stream, keep: int, folder: Path, say: Say) -> None:
+    def __init__(self, stream: Stream, scope: Scope, folder: Path, say: Say) -> None:
         self._stream, self._folder = stream, folder
         self._say: Say = lambda doing: say(
             f"{doing}: {len(stream.rows):,} events of {len(stream.names):,} types"
         )
-        self._learn(keep)
+        self._learn(scope)
         self._on_disk = sum(file.stat().st_size for file in folder.iterdir())
         self._in_memory = _held_in_memory(folder)
         self.state = read_state(folder)
         self.log = EventLog(stream)
 
-    def _learn(self, keep: int) -> None:
+    def _learn(self, scope: Scope) -> None:
         self._say("Learning")
-        knowledge = Knowledge(self._stream.settings, keep=keep)
+        knowledge = Knowledge(self._stream.settings, keep=scope.keep)
         for event in self._stream.events():
             knowledge.learn(event)
-        self._say("Finding rules")
         state = State(knowledge)
-        state.learned, state.site.routines = discover(
-            knowledge, open_scorer(knowledge.settings, knowledge.omega)
-        )
+        if scope.rules:
+            self._say("Finding rules")
+            scorer = open_scorer(knowledge.settings, knowledge.omega)
+            state.learned, state.site.routines = discover(knowledge, scorer)
         with Store(self._folder, write=True) as store:
             store.checkpoint(state)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from rich.filesize import decimal
 
 from benchmarks.plots import panels
 from benchmarks.storage_truth import Marks
@@ -122,7 +123,7 @@ def plot_storage(report: Report, path: Path) -> None:
     with panels(path, 1 + len(series)) as (totals, *others):
         methods, sizes = [row.method for row in report.rows], [row.bytes for row in report.rows]
         bars = totals.barh(methods, sizes, color=[colours.get(method, "0.8") for method in methods], log=True)
-        totals.bar_label(bars, [f"{size / 1e6:,.2f} MB" for size in sizes], padding=3, fontsize=8)
+        totals.bar_label(bars, [decimal(size) for size in sizes], padding=3, fontsize=8)
         totals.set(title=report.data.replace("$", r"\$"), xlabel="Bytes, names included")
         totals.set_xlim(min(sizes) / 3, max(sizes) * 300)
         totals.invert_yaxis()
@@ -134,5 +135,7 @@ def plot_storage(report: Report, path: Path) -> None:
                     *zip(*line, strict=True), style, color=colours.get(method), label=method, markersize=4
                 )
             axes.set(xlabel=meaning, ylabel="Bytes")
+            axes.set_xticks([place(point) for point in points], [f"{place(point):,.0f}" for point in points])
+            axes.set_xticks([], minor=True)
         if others:
             others[-1].legend(fontsize=8, frameon=False)

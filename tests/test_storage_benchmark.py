@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from benchmarks.storage import run_storage
+from benchmarks.storage import Scope, run_storage
 from benchmarks.storage_counting import EventLog, count_pairs, lag_steps
 from benchmarks.storage_report import LOG, MEMORY, STATE, TABLE
 from benchmarks.storage_streams import from_events, simulated
@@ -89,7 +89,9 @@ def test_skipping_runs_of_lags_loses_no_best_support(events):
 
 
 def test_with_more_history_only_the_counting_grows():
-    report = run_storage(simulated(Settings(dim=64), types=4, days=600), None, 200, True, lambda _: None)
+    report = run_storage(
+        simulated(Settings(dim=64), types=4, days=600), None, Scope(keep=200), lambda _: None
+    )
     tenth, third, whole = (point.bytes for point in report.by_history[-3:])
     assert whole[LOG] > 9 * tenth[LOG]
     assert whole[TABLE] > tenth[TABLE]
@@ -108,7 +110,9 @@ def test_a_knowledge_graph_is_marked_on_the_papers_pairs(tmp_path):
     facts = [(0, 0, 1, day) for day in days[:8]] + [(1, 1, 0, day + 7) for day in days[:8]]
     facts += [(0, 2, 1, day) for day in days[8:10]] + [(2, 0, 3, day) for day in days[10:]]
     np.savetxt(tmp_path / "train.txt", facts, "%d", "\t")
-    report = json.loads(invoke(tmp_path, "--no-growth", "--json", "--plot", tmp_path / "plot.svg"))
+    report = json.loads(
+        invoke(tmp_path, "--no-growth", "--no-rules", "--json", "--plot", tmp_path / "plot.svg")
+    )
     assert (report["events"], report["types"], report["pairs"], report["valid"]) == (28, 4, 6, 2)
     assert [row["formula"] for row in report["rows"]] == [True] * 2 + [False] * 8
     assert [(row["accuracy"]["f1"], row["accuracy"]["r"]) for row in report["rows"][2:]] == [(1, 1)] * 8

@@ -32,12 +32,15 @@ def storage(
     types: Annotated[int, typer.Option(min=2, help="Busy types.", rich_help_panel=_SIMULATION)] = 50,
     days: Annotated[int, typer.Option(min=1, help="Days of history.", rich_help_panel=_SIMULATION)] = 500,
     growth: Annotated[bool, typer.Option(help="Also measure with less history and with fewer types.")] = True,
+    rules: Annotated[
+        bool, typer.Option(help="Find and store the rules, which is slow on a large graph.")
+    ] = True,
     plot: Annotated[Path | None, typer.Option(help="Draw the results in this .png, .svg or .pdf.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare the size and accuracy of the state and the model file with exact counting."""
     from benchmarks.knowledge_graph import read_graph
-    from benchmarks.storage import run_storage
+    from benchmarks.storage import Scope, run_storage
     from benchmarks.storage_report import plot_storage
     from benchmarks.storage_streams import from_events, from_graph, simulated
     from edge.logs import LogReader
@@ -56,7 +59,7 @@ def storage(
         else:
             stream = simulated(settings, types, days)
         report = run_storage(
-            stream, graph, config.limits.keep, growth, lambda doing: status.update(Text(doing))
+            stream, graph, Scope(config.limits.keep, growth, rules), lambda doing: status.update(Text(doing))
         )
     if as_json:
         print_json(report)
