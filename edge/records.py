@@ -33,45 +33,6 @@ def unpack(data: bytes, kind: type[_T] | Any) -> _T:
     return value
 
 
-class OriginRecord(msgspec.Struct):
-    id: str
-    sequence: int
-    files: list[FileRead]
-
-
-class KnowledgeRecord(msgspec.Struct):
-    """All of a `Knowledge` but its histories and its model. The first origin is the own one."""
-
-    settings: Settings
-    omega: list[float]
-    origins: list[OriginRecord]
-    newest: int
-    recent_ids: bytes
-
-    @classmethod
-    def of(cls, knowledge: Knowledge) -> "KnowledgeRecord":
-        origins = [OriginRecord(origin.id, origin.sequence, origin.files) for origin in knowledge.origins]
-        ids = np.array(knowledge.recent_ids, "<i8").tobytes()
-        return cls(knowledge.settings, knowledge.spectrum.omega.tolist(), origins, knowledge.newest, ids)
-
-    def restore(self) -> Knowledge:
-        knowledge = Knowledge(self.settings, np.array(self.omega))
-        knowledge.own, *others = (Origin(each.id, each.sequence, files=each.files) for each in self.origins)
-        knowledge.others = {origin.id: origin for origin in others}
-        knowledge.newest = self.newest
-        for fingerprint in _ints(self.recent_ids).tolist():
-            knowledge.remember_id(fingerprint)
-        return knowledge
-
-
-class VoidsRecord(msgspec.Struct):
-    """What a `Knowledge` must not draw conclusions from. It is small, and is stored as soon as it changes."""
-
-    outages: Outages
-    pairs: dict[str, int]
-    types: set[str]
-
-
 class _Listed(msgspec.Struct, array_like=True):
     """Times as differences, which compress well."""
 
@@ -86,6 +47,50 @@ class _Listed(msgspec.Struct, array_like=True):
 
     def restore(self) -> Occurrences:
         return Occurrences(_ints(self.steps).cumsum(), None if self.keys is None else _ints(self.keys))
+
+
+class OriginRecord(msgspec.Struct):
+    id: str
+    sequence: int
+    files: list[FileRead]
+
+
+class KnowledgeRecord(msgspec.Struct):
+    """All of a `Knowledge` but its histories and its model. The first origin is the own one."""
+
+    settings: Settings
+    omega: list[float]
+    origins: list[OriginRecord]
+    newest: int
+    recent_ids: bytes
+    recent_blocks: list[tuple[str, _Listed]] = []
+
+    @classmethod
+    def of(cls, knowledge: Knowledge) -> "KnowledgeRecord":
+        origins = [OriginRecord(origin.id, origin.sequence, origin.files) for origin in knowledge.origins]
+        ids = np.array(knowledge.recent_ids, "<i8").tobytes()
+        blocks = [(name, _Listed.of(block)) for name, block in knowledge.recent_blocks]
+        return cls(
+            knowledge.settings, knowledge.spectrum.omega.tolist(), origins, knowledge.newest, ids, blocks
+        )
+
+    def restore(self) -> Knowledge:
+        knowledge = Knowledge(self.settings, np.array(self.omega))
+        knowledge.own, *others = (Origin(each.id, each.sequence, files=each.files) for each in self.origins)
+        knowledge.others = {origin.id: origin for origin in others}
+        knowledge.newest = self.newest
+        knowledge.recent_blocks += ((name, block.restore()) for name, block in self.recent_blocks)
+        for fingerprint in _ints(self.recent_ids).tolist():
+            knowledge.remember_id(fingerprint)
+        return knowledge
+
+
+class VoidsRecord(msgspec.Struct):
+    """What a `Knowledge` must not draw conclusions from. It is small, and is stored as soon as it changes."""
+
+    outages: Outages
+    pairs: dict[str, int]
+    types: set[str]
 
 
 class _Settled(msgspec.Struct, array_like=True):

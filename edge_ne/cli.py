@@ -9,6 +9,7 @@ import typer
 from edge_ne.commands import (
     benchmark_device,
     benchmark_paper,
+    benchmark_storage,
     control,
     daemon,
     doctor,
@@ -32,7 +33,7 @@ for commands in (daemon, learning, reading, preview, doctor, export, control, fl
     app.add_typer(commands.app)
 
 benchmark = typer.Typer(help="Measure accuracy, size and speed.", no_args_is_help=True)
-for benchmarks in (benchmark_paper, benchmark_device, priors):
+for benchmarks in (benchmark_paper, benchmark_storage, benchmark_device, priors):
     benchmark.add_typer(benchmarks.benchmark)
 app.add_typer(benchmark, name="benchmark")
 

@@ -101,8 +101,8 @@ class History:
             times[2 * BLOCK - 1] < times[-1] - LATENESS_MS or len(times) >= LONGEST_TAIL + BLOCK
         )
 
-    def settle(self, settings: Settings, spectrum: Spectrum, keep: int) -> None:
-        """Fold the oldest block of the tail into the sum, and list the newest `keep` onsets."""
+    def settle(self, settings: Settings, spectrum: Spectrum, keep: int) -> Occurrences:
+        """Fold the tail's oldest block into the sum, list the newest `keep` onsets, and give the block."""
         burst_gap = round(1000 * settings.burst_gap)
         stretch = self.tail(2 * BLOCK)
         block = stretch[:BLOCK]
@@ -125,6 +125,7 @@ class History:
         del self.times[:BLOCK]
         if self.keys is not None:
             del self.keys[:BLOCK]
+        return block
 
     def unsettled(self, settings: Settings) -> Occurrences:
         """The onsets of the tail."""

@@ -16,7 +16,7 @@ import numpy as np
 from trainer.arrays import Floats, Ints
 from trainer.errors import EdgeNeError
 from trainer.events import Event
-from trainer.history import DEFAULT_KEEP, History
+from trainer.history import BLOCK, DEFAULT_KEEP, History
 from trainer.occurrences import NO_TIMES, Occurrences, key_hash
 from trainer.origin import Origin
 from trainer.outages import Outages
@@ -25,6 +25,7 @@ from trainer.spectrum import Spectrum, log_frequencies
 from trainer.table import Table, fading
 
 REMEMBERED_IDS = 100_000
+_REMEMBERED_BLOCKS = 100_000 // BLOCK
 
 
 class Model(Protocol):
@@ -100,6 +101,7 @@ class Knowledge:
 
     Attributes:
         newest: The latest time learned, in milliseconds.
+        recent_blocks: The events settled last, so that a fast replay that comes again is recognised.
         forgotten_pairs: For the id of each forgotten rule, the time up to which its evidence is void.
         forgotten_types: Types whose rows in the model are void.
 
@@ -123,6 +125,7 @@ class Knowledge:
         self.forgotten_pairs: dict[str, int] = {}
         self.forgotten_types: set[str] = set()
         self.recent_ids: deque[int] = deque()
+        self.recent_blocks: deque[tuple[str, Occurrences]] = deque(maxlen=_REMEMBERED_BLOCKS)
         self._id_set: set[int] = set()
 
     def learn(self, event: Event, arrival: float | None = None) -> bool:
@@ -134,7 +137,7 @@ class Knowledge:
         seconds = arrival if event.time is None else event.time
         if seconds is not None:
             time, key = round(1000 * seconds), key_hash(event.key)
-            if event.time is not None and self._is_repeat(name, history, time, key):
+            if event.time is not None and self._is_repeat(name, time, key):
                 return False
         if history is None:
             history = self.own.histories[name] = History()
@@ -143,7 +146,7 @@ class Knowledge:
         if seconds is not None:
             history.add(time, key)
             while history.can_settle():
-                history.settle(self.settings, self.spectrum, self.keep)
+                self.recent_blocks.append((name, history.settle(self.settings, self.spectrum, self.keep)))
             if time > self.newest:
                 self.newest = time
         return True
@@ -158,10 +161,22 @@ class Knowledge:
             self._id_set.remove(self.recent_ids.popleft())
         return True
 
-    def _is_repeat(self, name: str, own: History | None, time: int, key: int) -> bool:
-        if self.others:
-            return any(history.has(time, key) for history in self.histories(name))
-        return own is not None and own.has(time, key)
+    def _is_repeat(self, name: str, time: int, key: int) -> bool:
+        for origin in (self.own, *self.others.values()):
+            history = origin.histories.get(name)
+            if history is None or time > history.newest:
+                continue
+            if history.has(time, key):
+                return True
+            if history.settled and time <= history.settled.until and self._was_settled(name, time, key):
+                return True
+        return False
+
+    def _was_settled(self, name: str, time: int, key: int) -> bool:
+        return any(
+            each == name and block.times[0] <= time <= block.times[-1] and time + key in block.positions
+            for each, block in self.recent_blocks
+        )
 
     def forget(self, name: str) -> None:
         """Drop all that is known of a type. If it comes again, it is learned afresh."""

@@ -145,6 +145,7 @@ def _restore(records: Iterator[bytes]) -> State:
     header = msgspec.msgpack.decode(next(records, b""), type=_Header)
     _check_header(header)
     knowledge = header.knowledge.restore()
+    knowledge.recent_blocks.clear()  # A device sends none.
     knowledge.outages, knowledge.forgotten_pairs = Outages(header.outages), header.forgotten_pairs
     origins = {origin.id: origin for origin in knowledge.origins}
     for data in records:
