@@ -22,6 +22,7 @@ _WIDEST_MARGIN = 0.5
 _CHANGES_FOLLOWED = 3
 _BODIES_FOR_A_GUESS = 400
 _SCREEN = 2.0
+_AMPLE = 200
 
 
 def least_surprise(types: int, windows: Windows) -> float:
@@ -110,7 +111,7 @@ def confirm(evidence: Evidence, proposed: Iterable[Window], windows: Windows, ne
 
 
 def review(rule: Rule, evidence: Evidence, windows: Windows) -> Rule | None:
-    """A known rule brought up to date, or None once its bodies go unanswered.
+    """A known rule brought up to date, or None once its bodies go unanswered or chance explains it.
 
     Too little evidence never retires a rule: it may come from a pushed model, or from a time that
     the head's list of onsets no longer reaches.
@@ -123,13 +124,16 @@ def review(rule: Rule, evidence: Evidence, windows: Windows) -> Rule | None:
         fresh = confirm(recent, propose_for_pair(recent, windows), windows, _KNOWN_PAIR_SURPRISE)
     if contradicted(rule, evidence):
         return fresh
-    return rule if fresh is None or outweighs(rule, fresh) else fresh
+    if fresh is None:
+        test = evidence.test(window)
+        return None if test.bodies >= min(rule.bodies, _AMPLE) and not is_sizeable(test) else rule
+    return rule if outweighs(rule, fresh) else fresh
 
 
 def outweighs(known: Rule, fresh: Rule) -> bool:
     """Whether a fresh count only repeats a known rule on far less evidence."""
     agrees = known.lag_low <= fresh.lag <= known.lag_high and 0.9 < fresh.lag / known.lag < 1.1
-    return (agrees or fresh.bodies < 3 * FEWEST_AFTER) and fresh.bodies < min(known.bodies / 2, 200)
+    return (agrees or fresh.bodies < 3 * FEWEST_AFTER) and fresh.bodies < min(known.bodies / 2, _AMPLE)
 
 
 def contradicted(rule: Rule, evidence: Evidence) -> bool:

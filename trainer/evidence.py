@@ -17,6 +17,7 @@ from trainer.windows import Window
 
 _DAY_MS = 1000 * DAY
 _DAY_SHIFTS = _DAY_MS * np.array([-1, 1, -2, 2, -3, 3, -4, 4, -7, 7])
+_ENOUGH_SHIFTED = 200
 _DAYS_FOR_DISPERSION = 4
 _HALF_LIVES_COUNTED = 4
 _LONGEST_PAUSE = 2 * _DAY_MS
@@ -174,7 +175,7 @@ class Evidence:
             ):
                 break  # Both neighbouring days do about as well, which is how most proposals end.
         hits, trials = np.array(days).reshape(-1, 2).T
-        if trials.sum() < len(self.body) or not hits.any():
+        if trials.sum() < min(len(self.body), _ENOUGH_SHIFTED) or not hits.any():
             return Chance(0)
         share = min(float(hits.sum() / trials.sum()), 1 - 1e-9)
         variance = share * (1 - share)

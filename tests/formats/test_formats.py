@@ -1,0 +1,58 @@
+"""Files written by released versions. Every later version must open them whole, so never write them again."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge.alerts import Alert, Expectation
+from edge.config import Config
+from edge.queries import answer, open_source
+from edge.store import Store
+from export.model import load_model
+from export.runtime import open_scorer
+from tests.streams import after, irregular, learned, stream
+from trainer.events import Event
+
+FORMAT_1 = Path(__file__).parent / "1"
+
+
+@pytest.fixture
+def state(tmp_path):
+    """It has a stored sum, a journal, keys, a pushed model, a rule written by hand and an alert."""
+    return shutil.copytree(FORMAT_1 / "state", tmp_path / "state")
+
+
+def test_a_state_of_format_1_opens_whole_and_goes_on(state):
+    with Store(state, write=True) as store:
+        opened = store.open_state(Config())
+        knowledge = opened.knowledge
+        assert (knowledge.events, opened.rejected, opened.site.model.version) == (1245, 2, 1)
+        assert [(rule.head, rule.manual, rule.pinned) for rule in opened.rules] == [
+            ("job/done", True, False),
+            ("full", False, True),
+        ]
+        waits = store.rows("expectations", Expectation).values()
+        assert [(each.key, each.overdue) for each in waits] == [("17", True), ("18", False)]
+        assert [alert.key for alert in store.rows("alerts", Alert).values()] == ["17"]
+
+        bodies = irregular(620).round()
+        events = stream(pump=bodies, full=after(bodies, 300).round(), other=[knowledge.newest / 1000])
+        clean = learned(events, dim=64, half_life=knowledge.settings.half_life).table(["pump", "full"])
+        stored = knowledge.table(["pump", "full"])
+        np.testing.assert_allclose(stored.counts, clean.counts, rtol=1e-3)
+        np.testing.assert_allclose(stored.sums, clean.sums, atol=0.5)  # The model in it is int8.
+
+        assert not knowledge.learn(Event("job/start", id="a-1"))
+        assert knowledge.learn(Event("bell", bodies[-1]))
+        store.checkpoint(opened)
+        assert store.totals().events == 1246
+
+
+def test_a_model_of_format_1_gives_its_answers():
+    load_model(FORMAT_1 / "model.onnx").self_test()
+    model, rules = open_source(None, FORMAT_1 / "model.onnx")
+    [told] = answer(model, open_scorer(model.settings, model.omega), rules, [("pump", "full")])
+    assert (told.valid, told.rule) == (True, rules[0].id)
+    assert told.lag == pytest.approx(300, rel=0.1)
