@@ -88,7 +88,8 @@ def test_skipping_runs_of_lags_loses_no_best_support(events):
     assert exam._best_support(0, last) == max(support_at(log, 0, last, lag) for lag in range(-40, 41))
 
 
-def test_with_more_history_only_the_counting_grows():
+def test_with_more_history_only_the_counting_grows(monkeypatch):
+    monkeypatch.setattr("trainer.knowledge._REMEMBERED_BLOCKS", 8)  # So that a short stream fills it.
     report = run_storage(
         simulated(Settings(dim=64), types=4, days=600), None, Scope(keep=200), lambda _: None
     )
