@@ -13,7 +13,7 @@ from trainer.tacolm.tuples import TemporalTuple
 
 _TEST_SETS = {"RealNews": "realnews.jsonl", "UDS-T": "udst.jsonl"}
 _TIMEBANK_STEPS, _TIMEBANK_BATCH, _TIMEBANK_RATE = 120, 32, 5e-5  # three epochs, as BERT's authors advise
-_TIMEBANK_SEEDS = 3
+_TIMEBANK_SEEDS = 2
 
 
 class _Question(msgspec.Struct):

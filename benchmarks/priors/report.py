@@ -5,10 +5,10 @@ from pathlib import Path
 import msgspec
 from rich.table import Table
 
+from benchmarks.plots import panels
 from benchmarks.priors.homes import Homes, measure_homes
 from benchmarks.priors.language import Accuracy, Distance, measure_distances, measure_timebank
 from edge.priors import PriorModel
-from trainer.errors import EdgeNeError
 from trainer.tacolm.evaluate import Predict
 
 
@@ -57,26 +57,24 @@ def tables(results: Results) -> list[Table]:
 
 
 def plot(results: Results, path: Path) -> None:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise EdgeNeError("a plot needs Matplotlib: run `pip install 'edge-ne[plot]'`") from None
-    figure = Figure(figsize=(11, 4), layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-    rows = results.distances
-    for order, model in enumerate(rows[0].by_model):
-        means, errors = zip(*(msgspec.structs.astuple(row.by_model[model]) for row in rows), strict=True)
-        left.bar([at + (order - 1) / 4 for at in range(len(rows))], means, 0.25, yerr=errors, label=model)
-    left.set_xticks(range(len(rows)), [f"{row.dimension}\n{row.test_set}" for row in rows])
-    left.set_ylabel("mean distance (lower is better)")
-    for order, kind in enumerate(dict.fromkeys(gain.kind for gain in results.homes.gains)):
-        gains = [gain for gain in results.homes.gains if gain.kind == kind]
-        seen = [gain.observations for gain in gains]
-        right.plot(seen, [gain.with_prior.mean for gain in gains], f"C{order}o-", label=f"{kind}, with prior")
-        right.plot(
-            seen, [gain.without_prior.mean for gain in gains], f"C{order}o--", label=f"{kind}, without"
-        )
-    right.set(xlabel="observations", ylabel="bits an event over a flat guess")
-    left.legend()
-    right.legend()
-    figure.savefig(path)
+    with panels(path, 2) as (left, right):
+        rows = results.distances
+        for order, model in enumerate(rows[0].by_model):
+            means, errors = zip(*(msgspec.structs.astuple(row.by_model[model]) for row in rows), strict=True)
+            left.barh(
+                [at + (order - 1) / 4 for at in range(len(rows))], means, 0.25, xerr=errors, label=model
+            )
+        left.set_yticks(range(len(rows)), [f"{row.test_set} {row.dimension}" for row in rows])
+        left.set_xlabel("mean distance (lower is better)")
+        for order, kind in enumerate(dict.fromkeys(gain.kind for gain in results.homes.gains)):
+            gains = [gain for gain in results.homes.gains if gain.kind == kind]
+            seen = [gain.observations for gain in gains]
+            helped, alone = (
+                [gain.with_prior.mean for gain in gains],
+                [gain.without_prior.mean for gain in gains],
+            )
+            right.plot(seen, helped, f"C{order}o-", label=f"{kind}, with prior")
+            right.plot(seen, alone, f"C{order}o--", label=f"{kind}, without")
+        right.set(xlabel="observations", ylabel="bits an event over a flat guess")
+        left.legend()
+        right.legend()

@@ -3,6 +3,9 @@
 The teacher needs a pass for each question, so it labels a fixed pool of lessons once. The pool has
 mined sentences, their bare names, and single words from the whole vocabulary, which carry the
 teacher's sense of what is alike over to words that no table has. Table rows are taught directly.
+
+An answer is a handful of numbers, which is little for the price of a pass. So the student also learns
+to give the teacher's gist of each lesson, through a head that is left out of the export.
 """
 
 import random
@@ -22,7 +25,10 @@ from trainer.tacolm.teacher import Teacher
 from trainer.tacolm.training import Report, Schedule, best_device, by_length, fit, load_encoder, padded
 from trainer.tacolm.wordpieces import Vocabulary
 
-_SENTENCE_SHARE, _BARE_NAME_SHARE = 0.72, 0.13  # of the pool; the rest are single words
+_SENTENCE_SHARE, _BARE_NAME_SHARE = 0.8, 0.08  # of the pool; the rest are single words
+# Text seldom states these, but the teacher can be asked them of any sentence.
+_SCARCE_DIMENSIONS, _SCARCE_SHARE = ("duration", "frequency"), 0.4
+_GIST_WEIGHT = 0.3
 _TABLE_SHARE = 0.3  # of a batch
 _STRAY_WORD_SHARE = 0.15  # of table names, as in "anna shower"
 # A row speaks of all dimensions at once; at full weight each would crowd out the sentences.
@@ -34,12 +40,16 @@ class Lesson(NamedTuple):
     verb_index: int
     targets: dict[str, Floats]
     """Each sums to the weight of its dimension."""
+    gist: Floats | None = None
 
 
 class _Question(NamedTuple):
     words: tuple[str, ...]
     verb_index: int
     dimension: str
+
+
+_ByQuestion = dict[_Question, Floats]
 
 
 class Student(nn.Module):
@@ -51,13 +61,20 @@ class Student(nn.Module):
         nn.init.zeros_(self.head.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Log probabilities of all labels, from the marker's state and the mean state."""
+        return self.answer(self.read(tokens))
+
+    def read(self, tokens: Tensor) -> Tensor:
+        """The marker's state beside the mean state."""
         present = (tokens != self.vocabulary.pad).float()
         marker = (tokens == self.vocabulary.marker).float()
         padding = (present[:, None, None] - 1) * 1e4
         states = self.encoder.encoder(self.encoder.embeddings(tokens), attention_mask=padding)[0]
         pooling = torch.stack([marker, present / present.sum(1, keepdim=True)], dim=1)
-        logits = self.head((pooling @ states).flatten(1))
+        return torch.flatten(pooling @ states, 1)
+
+    def answer(self, reading: Tensor) -> Tensor:
+        """Log probabilities of all labels."""
+        logits = self.head(reading)
         return torch.cat(
             [logits[:, SPANS[dimension]].log_softmax(1) for dimension in PRIOR_DIMENSIONS], dim=1
         )
@@ -74,30 +91,38 @@ def prepare_lessons(
     names: list[_Question] = []
     for _ in range(count):
         mined, kind = curriculum.draw_tuple(rng), rng.random()
-        dimension = mined.dimension if mined.dimension in PRIOR_DIMENSIONS else "duration"
+        as_mined = mined.dimension in PRIOR_DIMENSIONS and rng.random() >= _SCARCE_SHARE
+        dimension = mined.dimension if as_mined else rng.choice(_SCARCE_DIMENSIONS)
         name = mined.name if kind < _SENTENCE_SHARE + _BARE_NAME_SHARE else rng.choice(words)
         if kind < _SENTENCE_SHARE or name in tabled:
             sentences.append(_Question(mined.words, mined.verb_index, dimension))
         else:
             names.append(_Question(tuple(name.split()), 0, dimension))
     hours = [question._replace(dimension="hour_of_day") for question in names]
-    answers = _ask(teacher, {*sentences, *names, *hours}, report)
-    lessons = [Lesson(each.words, each.verb_index, {each.dimension: answers[each]}) for each in sentences]
+    answers, gists = _ask(teacher, {*sentences, *names, *hours}, report)
+    lessons = [
+        Lesson(each.words, each.verb_index, {each.dimension: answers[each]}, gists[each])
+        for each in sentences
+    ]
     base_rates = _base_rates(curriculum.rows)
     for question, hour in zip(names, hours, strict=True):
         shares = answers[question] * base_rates.get(question.dimension, 1)
         targets = {question.dimension: shares / shares.sum()} | targets_of(hours=answers[hour])
-        lessons.append(Lesson(question.words, 0, targets))
+        lessons.append(Lesson(question.words, 0, targets, gists[question]))
     return lessons
 
 
-def _ask(teacher: Teacher, questions: set[_Question], report: Report) -> dict[_Question, Floats]:
-    answers: dict[_Question, Floats] = {}
+def _ask(teacher: Teacher, questions: set[_Question], report: Report) -> tuple[_ByQuestion, _ByQuestion]:
+    answers: _ByQuestion = {}
+    gists: _ByQuestion = {}
     for dimension in PRIOR_DIMENSIONS:
-        own = sorted(question for question in questions if question.dimension == dimension)
-        report(f"asking the teacher about {dimension} for {len(own):,} events")
-        answers.update(zip(own, teacher.predict([question[:2] for question in own], dimension), strict=True))
-    return answers
+        if own := sorted(question for question in questions if question.dimension == dimension):
+            report(f"asking the teacher about {dimension} for {len(own):,} events")
+            shares, states = teacher.consider([question[:2] for question in own], dimension)
+            states -= states.mean(axis=0)  # what all share comes from the question, not from the event
+            answers.update(zip(own, shares, strict=True))
+            gists.update(zip(own, states / (states.std() or 1), strict=True))
+    return answers, gists
 
 
 def _base_rates(rows: Sequence[Row]) -> dict[str, Floats]:
@@ -112,7 +137,12 @@ def _base_rates(rows: Sequence[Row]) -> dict[str, Floats]:
 def distil(
     student: Student, lessons: Sequence[Lesson], curriculum: Curriculum, schedule: Schedule, report: Report
 ) -> None:
-    student.to(best_device())
+    gist_width = next(len(lesson.gist) for lesson in lessons if lesson.gist is not None)
+    gist_head = nn.Linear(student.head.in_features, gist_width)
+    for weights in gist_head.parameters():
+        nn.init.zeros_(weights)
+    trained = nn.ModuleDict({"encoder": student.encoder, "head": student.head, "gist_head": gist_head})
+    trained.to(best_device())
     stray_words = _whole_words(student.vocabulary)
 
     def draw(rng: random.Random) -> Lesson:
@@ -131,10 +161,14 @@ def distil(
             for dimension, target in lesson.targets.items():
                 row[SPANS[dimension]] = target
         for group in by_length(sequences, -(-schedule.batch // 2)):
-            predicted = student(padded([sequences[at] for at in group], student.vocabulary.pad, student))
-            yield -(predicted * predicted.new_tensor(targets[group])).sum() / schedule.batch
+            reading = student.read(padded([sequences[at] for at in group], student.vocabulary.pad, student))
+            loss = -(student.answer(reading) * reading.new_tensor(targets[group])).sum()
+            if gists := {row: batch[at].gist for row, at in enumerate(group) if batch[at].gist is not None}:
+                misses = gist_head(reading[list(gists)]) - reading.new_tensor(np.array(list(gists.values())))
+                loss = loss + _GIST_WEIGHT * misses.square().mean(1).sum()
+            yield loss / schedule.batch
 
-    fit(student, losses, schedule, report)
+    fit(trained, losses, schedule, report)
     student.cpu()
 
 

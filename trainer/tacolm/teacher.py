@@ -137,17 +137,23 @@ class Teacher(nn.Module):
             total = total + _SIDE_TASK_WEIGHT * misses @ states.new_tensor(shares)
         return total
 
-    @torch.inference_mode()
     def predict(self, events: Sequence[Event], dimension: str) -> Floats:
         """For each event, the probability of each of the dimension's labels."""
+        return self.consider(events, dimension)[0]
+
+    @torch.inference_mode()
+    def consider(self, events: Sequence[Event], dimension: str) -> tuple[Floats, Floats]:
+        """For each event, the labels' probabilities and its gist: the mean state of its own tokens."""
         sequences = [self.sequence(event, dimension) for event in events]
         answers = np.zeros((len(events), len(LABELS[dimension])))
+        gists = np.zeros((len(events), self.value_head.in_features), np.float32)
         for group in by_length(sequences, 64):
             batch = [sequences[position] for position in group]
-            answers[group] = (
-                self._value_logits(self(batch), batch)[:, SPANS[dimension]].softmax(1).cpu().numpy()
-            )
-        return answers
+            states = self(batch)
+            answers[group] = self._value_logits(states, batch)[:, SPANS[dimension]].softmax(1).cpu().numpy()
+            means = [own[1 : len(tokens) - 4].mean(0) for own, tokens in zip(states, batch, strict=True)]
+            gists[group] = torch.stack(means).cpu().numpy()
+        return answers, gists
 
     def _value_logits(self, states: Tensor, sequences: Sequence[Sequence[int]]) -> Tensor:
         last = [len(sequence) - 1 for sequence in sequences]
