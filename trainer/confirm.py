@@ -74,8 +74,9 @@ def _densest_lag(evidence: Evidence, window: Window) -> int:
 
 def screened(evidence: Evidence, proposed: Iterable[Window]) -> list[Window]:
     """The windows that look better than chance on the latest bodies alone, which is quick to count."""
-    if len(evidence.body) > _BODIES_FOR_A_GUESS:
-        evidence = evidence.since(np.sort(evidence.body.times)[-_BODIES_FOR_A_GUESS])
+    if len(evidence.body) <= _BODIES_FOR_A_GUESS:
+        return list(proposed)
+    evidence = evidence.since(np.sort(evidence.body.times)[-_BODIES_FOR_A_GUESS])
     return [window for window in proposed if evidence.test(window, _SCREEN).surprise >= _SCREEN]
 
 
