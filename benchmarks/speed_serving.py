@@ -25,7 +25,7 @@ from trainer.history import BLOCK, DEFAULT_KEEP
 _ROUNDS = 3
 _PROBES = 500
 _PROBE_EVERY = 0.02
-_IDLE_SECONDS = 10
+_IDLE_SECONDS = 5
 _RULE = '[[rule]]\nbody = "probe"\nhead = "echo"\nwithin = "1d"\n'
 
 
@@ -90,7 +90,7 @@ def serving_speed(types: int = 1000, messages: int = 50_000) -> Serving:
             latency_median_ms=1000 * median,
             latency_p99_ms=1000 * p99,
             start_seconds=start_seconds,
-            idle_cpu=_cpu_share(daemon, _IDLE_SECONDS),
+            idle_cpu=statistics.median(_cpu_share(daemon, _IDLE_SECONDS) for _ in range(5)),
             written_under_load=under_load,
             written_one_at_a_time=one_at_a_time,
             peak_resident_mb=daemon.usage.peak_resident / 1e6,

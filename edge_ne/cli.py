@@ -5,6 +5,7 @@ import logging
 import sys
 
 import typer
+from threadpoolctl import threadpool_limits
 
 from edge_ne.commands import (
     benchmark_device,
@@ -42,6 +43,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
+    # The large products run on ONNX Runtime. After each small one, NumPy's extra threads would only spin.
+    threadpool_limits(1, "blas")
     try:
         app()
     except OSError as error:

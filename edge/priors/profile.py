@@ -10,13 +10,14 @@ worth as many observations as there are distinct hours (or days) with an event i
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edge.priors.prior import FLAT, Prior
 from trainer.arrays import Floats
+from trainer.routines import local_seconds
 from trainer.tacolm.labels import distances
 from trainer.timetext import DAY
 
@@ -24,7 +25,6 @@ PRIOR_STRENGTH = 4.0
 """How many observations the prior is worth."""
 
 _HOUR = 3600
-_OFFSET_STEP = 900  # Clocks change only on a quarter of an hour.
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday.
 _FIRST_BLUR = 1.2  # hours; one event at 07:50 also speaks for eight o'clock
 
@@ -49,7 +49,7 @@ def blend(prior: Prior | None, times: ArrayLike, zone: tzinfo) -> Profile:
     """The profile of a type with this prior (None is flat) and these occurrences, in epoch seconds."""
     prior = prior or FLAT
     hours, weekdays = np.array(prior.hour_of_day), np.array(list(prior.weekday.values()))
-    local = _local_seconds(np.asarray(times, np.float64), zone)
+    local = local_seconds(np.asarray(times, np.float64), zone)
     if len(local):
         # The device was already watching for about one gap before the first event, and after the last.
         gap = max(float(np.ptp(local)), DAY) / len(local)
@@ -71,9 +71,3 @@ def _update(prior: Floats, slots: Floats, watched: Floats, *, blurred: bool = Fa
         seen, exposure = np.stack([seen, exposure]) @ kernel / kernel[0].sum()
     rates = (worth * seen + PRIOR_STRENGTH * prior) / (worth * exposure + PRIOR_STRENGTH / size)
     return np.asarray(rates / rates.sum())
-
-
-def _local_seconds(times: Floats, zone: tzinfo) -> Floats:
-    steps, step_of = np.unique(times // _OFFSET_STEP * _OFFSET_STEP, return_inverse=True)
-    offsets = [datetime.fromtimestamp(step, zone).utcoffset() or timedelta() for step in steps.tolist()]
-    return np.asarray(times + np.array([offset.total_seconds() for offset in offsets])[step_of])

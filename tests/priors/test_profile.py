@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.priors import blend
-from edge.priors.profile import _local_seconds
+from trainer.routines import local_seconds
 from trainer.timetext import DAY
 
 ZONE = ZoneInfo("America/New_York")
@@ -76,5 +76,5 @@ def test_any_times_give_probabilities_and_the_hours_that_datetime_does(times, zo
     profile = blend(None, times, zone)
     assert [profile.hours.sum(), profile.weekdays.sum()] == pytest.approx([1, 1])
     assert 0 < profile.mass(1.7e9) <= 1
-    hours = _local_seconds(np.array(times, float), zone) // 3600 % 24
+    hours = local_seconds(np.array(times, float), zone) // 3600 % 24
     assert hours.tolist() == [datetime.fromtimestamp(time, zone).hour for time in times]
