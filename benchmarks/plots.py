@@ -19,7 +19,7 @@ def panels(path: Path, count: int = 1) -> Iterator[list["Axes"]]:
     Draw after printing the figures, so that they are not lost if matplotlib is missing.
     """
     if find_spec("matplotlib") is None:
-        raise EdgeNeError("a plot needs matplotlib: install it with `pip install 'edge-ne[plot]'`")
+        raise EdgeNeError("a plot needs matplotlib: run `pip install matplotlib`")
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5.5 * count, 4), dpi=130, layout="constrained")

@@ -63,8 +63,8 @@ class Pipeline:
         self.analyst = Analyst(self.state, self.config, self.scorer, self.priors)
         self.changed = dict.fromkeys(names, EVER)
         self._frozen: Knowledge | None = None
-        # Starting with more types than the limit, from a file or a model, is no reason to evict.
-        self._room = max(self.config.limits.types, self.types + _LEAST_ROOM)
+        self._inherited = sum(map(self.state.knowledge.is_inherited, names))
+        self._room = self._inherited + self.config.limits.types
         self._guesses = [guess for guess in self._guesses if guess.body in self.state.knowledge]
         self.watch_rules()
 
@@ -134,14 +134,14 @@ class Pipeline:
         return self.types > self._room
 
     def evict(self, limit: str) -> None:
-        """Drop the quarter of the types that have been seen least. Those in rules, or pinned, stay."""
+        """Drop the quarter of the own types that have been seen least. Those in rules, or pinned, stay."""
         state, knowledge = self.state, self.state.knowledge
         protected = state.site.controls.pinned.union(*((rule.body, rule.head) for rule in state.rules))
         histories = knowledge.own.histories
         candidates = (
             name for name in histories if name not in protected and not knowledge.is_inherited(name)
         )
-        count = int(self.types * _EVICTED_SHARE)
+        count = int((self.types - self._inherited) * _EVICTED_SHARE)
         names = heapq.nsmallest(
             count, candidates, lambda name: (histories[name].events, histories[name].newest)
         )
@@ -153,7 +153,7 @@ class Pipeline:
             }
         self.types -= len(names)
         self.evicted += len(names)
-        self._room = max(self._room, self.types + _LEAST_ROOM)
+        self._room = max(self._room, self.types + _LEAST_ROOM)  # In case all that is left is protected.
         log.warning("dropped the %d rarest types to stay within %s", len(names), limit)
 
     def _welcome(self, name: str) -> None:

@@ -97,7 +97,7 @@ class Reporter(Service):
         )
 
     def _may_answer_on(self, topic: str | None) -> bool:
-        """An asker must not make the device speak on a device's own topics, or to itself."""
+        """An asker must not make the device speak on a device's own topics."""
         if not topic or "+" in topic or "#" in topic or topic.startswith(("$", "homeassistant/")):
             return False
         return not topic.startswith("edge-ne/") or topic.split("/")[2:3] == ["reply"]

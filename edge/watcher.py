@@ -61,6 +61,9 @@ class Watcher:
         self._last_id = self._last_stored_id = 0
         for expectation in restored:
             self._index(expectation)
+            self._last_bodies[expectation.body, expectation.key] = (
+                expectation.body_time
+            )  # Its burst may go on.
             self._last_id = self._last_stored_id = max(self._last_id, expectation.id)
 
     @property

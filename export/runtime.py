@@ -28,7 +28,7 @@ PROVIDERS = {
 }
 """Best first."""
 
-INSTALL_HINT = "install it with `pip install 'edge-ne[cpu]'`, or 'edge-ne[gpu]' for a GPU"
+INSTALL_HINT = "run `pip install onnxruntime`, or `pip install onnxruntime-gpu` for a GPU"
 
 
 def available_providers() -> list[str]:

@@ -121,12 +121,12 @@ def _row_events(
 
 def _cell(value: object, what: str) -> str | None:
     if isinstance(value, str) and len(value) <= 2 * MAX_TEXT_LENGTH:
-        return _tidy(value, what)
+        return tidy_cell(value, what)
     return None if value is None else label(value, what)
 
 
 @lru_cache(4096)
-def _tidy(text: str, what: str) -> str | None:
+def tidy_cell(text: str, what: str) -> str | None:
     """A cell's text, without what copying and spreadsheets add to it."""
     text.encode()  # raises if it held bytes that did not decode
     text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()

@@ -4,7 +4,9 @@ import csv
 from itertools import islice
 from pathlib import Path
 
+from firmware_bridge.files import tidy_cell
 from firmware_bridge.lines import read_lines
+from firmware_bridge.messages import BadInputError
 from trainer.errors import EdgeNeError
 
 _LINES_BEFORE_HEADER = 20
@@ -27,15 +29,15 @@ def _read(lines: list[str]) -> list[tuple[str, str]]:
         cells = [cell.strip() for cell in row] + [""] * len(header)
         if not any(cells):
             continue
-        if not cells[body] or not cells[head] or any(cells[len(header) :]):
-            _refuse(
-                start + reader.line_num, f"expected a body and a head; quote a name that holds {separator!r}"
-            )
-        if any(
-            "\udc80" <= character <= "\udcff" for cell in cells if not cell.isascii() for character in cell
-        ):
+        try:
+            first, second = tidy_cell(cells[body], "name"), tidy_cell(cells[head], "name")
+            if not first or not second or any(cells[len(header) :]):
+                raise BadInputError(f"expected a body and a head; quote a name that holds {separator!r}")
+            pairs.append((first, second))
+        except UnicodeError:
             _refuse(start + reader.line_num, "it is not UTF-8 text: save the file as CSV UTF-8")
-        pairs.append((cells[body], cells[head]))
+        except BadInputError as error:
+            _refuse(start + reader.line_num, str(error))
     return pairs
 
 

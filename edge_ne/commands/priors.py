@@ -33,7 +33,7 @@ def _train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise EdgeNeError(f"this needs {error.name}: run `pip install 'edge-ne[train]'`") from None
+        raise EdgeNeError(f"this needs {error.name}: run `pip install '.[train]'` in a clone") from None
 
 
 @app.command()

@@ -45,7 +45,7 @@ def test_a_provider_with_wrong_answers_is_refused(monkeypatch):
 def test_without_a_runtime_numpy_works_and_one_line_says_what_to_install(monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert open_scorer(SETTINGS, OMEGA).provider == "numpy"
-    assert ["edge-ne[cpu]" in record.message for record in caplog.records] == [True]
+    assert ["pip install onnxruntime" in record.message for record in caplog.records] == [True]
     with pytest.raises(EdgeNeError, match="not installed"):
         open_scorer(SETTINGS, OMEGA, "cpu")
 

@@ -24,7 +24,7 @@ OnEpoch = Callable[[float], object]
 
 def begin(samples: Samples, recipe: Recipe) -> "Descent":
     if find_spec("torch") is None:
-        raise EdgeNeError("the gradient method needs torch: install it with `pip install 'edge-ne[train]'`")
+        raise EdgeNeError("the gradient method needs torch: run `pip install torch`")
     from trainer.gradient.descent import Descent
 
     return Descent(samples, recipe)
