@@ -36,7 +36,7 @@ def test_the_closed_forms_equal_the_means_over_every_time_point():
 
 def test_without_torch_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(EdgeNeError, match=r"edge-ne\[train\]"):
+    with pytest.raises(EdgeNeError, match="pip install torch"):
         fit(learned(workshop(others=0)), Recipe())
 
 

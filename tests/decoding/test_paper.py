@@ -129,7 +129,7 @@ def test_the_table_is_printed_and_drawn(graph):
 
 def test_without_matplotlib_one_line_says_what_to_install(graph, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(EdgeNeError, match=r"edge-ne\[plot\]"):
+    with pytest.raises(EdgeNeError, match="pip install matplotlib"):
         run(graph, "--plot", "plot.png")
 
 

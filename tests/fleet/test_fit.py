@@ -39,4 +39,4 @@ def test_without_torch_the_error_says_what_to_install(tmp_path):
         [sys.executable, "-c", program, *command], capture_output=True, text=True, check=False
     )
     assert done.returncode == 1
-    assert done.stderr.startswith("error: the gradient method needs torch: install it with `pip install")
+    assert done.stderr.startswith("error: the gradient method needs torch: run `pip install torch")

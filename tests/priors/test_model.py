@@ -201,7 +201,7 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path, contents):
 
 def test_without_a_runtime_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(runtime, "available_providers", list)
-    with pytest.raises(EdgeNeError, match=r"edge-ne\[cpu\]"):
+    with pytest.raises(EdgeNeError, match="pip install onnxruntime"):
         PriorModel.load()
 
 
