@@ -29,7 +29,6 @@ class Worker:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.busy = False
-        self.passes = 0
         self._pipeline = pipeline
         self._thread = ThreadPoolExecutor(1, "analyst")
         self._running: Future[Insight] | None = None
@@ -45,7 +44,6 @@ class Worker:
             if self._analyst is pipeline.analyst:
                 insight = finished.result()
                 self._behind = insight.behind
-                self.passes += 1
                 pipeline.adopt(insight)
                 return True
         thorough = now >= self._next_thorough
