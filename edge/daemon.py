@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from edge.control import apply_pending
-from edge.hearing import CLOCK_IS_SET_AFTER, Hearing
+from edge.hearing import Hearing
 from edge.outbox import Outbox
 from edge.pipeline import Pipeline
 from edge.recorder import Recorder
@@ -18,6 +18,7 @@ from edge.service import Service
 from edge.store import Store
 from edge.worker import Worker
 from firmware_bridge.address import device_topic
+from firmware_bridge.instants import CLOCK_IS_SET
 from firmware_bridge.messages import Message
 from firmware_bridge.mqtt import Delivery, Link
 from firmware_bridge.topics import widest
@@ -152,7 +153,7 @@ class Daemon:
         reading = self._translator.translate(message)
         for source, online in reading.availability:
             self._recorder.findings_changed |= self.pipeline.set_available(source, online, message.arrival)
-        timed = not self._hearing.in_backlog and message.arrival > CLOCK_IS_SET_AFTER
+        timed = not self._hearing.in_backlog and message.arrival > CLOCK_IS_SET
         for event in reading.events:
             self._recorder.accept(event, message.arrival, timed=timed)
         for cause in reading.rejected:

@@ -10,12 +10,10 @@ import time
 from uuid import uuid4
 
 from edge.state import State
+from firmware_bridge.instants import CLOCK_IS_SET
 from firmware_bridge.mqtt import KEEPALIVE, Link
 from trainer.outages import SITE
 from trainer.timetext import say_duration
-
-CLOCK_IS_SET_AFTER = 978_307_200
-"""2001. A device with no battery for its clock boots into 1970."""
 
 _HEARTBEAT = 30
 _GIVE_UP = 2 * KEEPALIVE + 5  # By then the keep-alive would have ended a dead connection.
@@ -62,7 +60,7 @@ class Hearing:
             return False
         log.warning("the clock jumped by %s; open expectations are dropped", say_duration(jump))
         knowledge, self.caught_up = self._state.knowledge, 0.0
-        if jump < 0 and now > CLOCK_IS_SET_AFTER:
+        if jump < 0 and now > CLOCK_IS_SET:
             knowledge.newest = min(knowledge.newest, round(1000 * now))
         if self._link.connected:
             before = round(1000 * (now - jump))

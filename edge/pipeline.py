@@ -4,7 +4,7 @@ import heapq
 import logging
 from collections.abc import Iterable
 
-from edge.alerts import Expectation
+from edge.alerts import Alert, Expectation
 from edge.analyst import Analyst, Habit, Insight, Task, guess_rule, prior_of
 from edge.config import Config
 from edge.priors import PriorModel, end_name
@@ -53,7 +53,7 @@ class Pipeline:
         self.evicted = 0
         self._guesses: list[Rule] = []
         self._first_guesses = 0
-        self._output = Output()
+        self._unusual_alerts: list[Alert] = []
         self.restart()
 
     def restart(self) -> None:
@@ -71,7 +71,7 @@ class Pipeline:
     def accept(self, event: Event, arrival: float, *, timed: bool = True) -> bool:
         """Take an event, unless it is a repeat. If not `timed`, its arrival says nothing of when it was."""
         knowledge, name = self.state.knowledge, event.name
-        is_new = name not in knowledge.own.histories and name not in knowledge
+        is_new = name not in knowledge
         if not knowledge.learn(event, arrival if timed else None):
             return False
         if is_new:
@@ -84,7 +84,7 @@ class Pipeline:
         self.watcher.observe(event, time, arrival, timed=timed)
         muted = name in self.state.site.controls.muted
         if timed and not muted and (alert := self._unusual.check(event, time, arrival)):
-            self._output.alerts.append(alert)
+            self._unusual_alerts.append(alert)
         return True
 
     def set_available(self, source: str, online: bool, time: float) -> bool:
@@ -107,8 +107,8 @@ class Pipeline:
 
     def take(self) -> Output:
         output = self.watcher.take()
-        output.alerts += self._output.alerts
-        self._output = Output()
+        output.alerts += self._unusual_alerts
+        self._unusual_alerts.clear()
         return output
 
     def task(self, *, thorough: bool) -> Task:

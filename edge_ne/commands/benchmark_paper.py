@@ -8,19 +8,19 @@ from rich.table import Table
 from rich.text import Text
 
 from benchmarks.paper_setup import Ablation, Method, Setup, Spacing
-from edge_ne.commands.output import AsJson, console, errors, print_json
-from trainer.gradient.recipe import Recipe, Start
+from edge_ne.commands.options import GradientOptions, grouped
+from edge_ne.commands.output import AsJson, Plot, console, errors, print_json
 
 benchmark = typer.Typer()
 
-_GRADIENT = "With --method gradient"
-
 
 @benchmark.command()
+@grouped
 def paper(
     data: Annotated[
         Path, typer.Option(help="A folder with train.txt, valid.txt or test.txt, as ICEWS14 has.")
     ],
+    gradient: GradientOptions,
     method: Annotated[Method, typer.Option(help="How the paper's vectors are learned.")] = Method.SUMS,
     dim: Annotated[int, typer.Option(help="d, the complex numbers in a vector.")] = 400,
     omega_max: Annotated[float, typer.Option(help="The paper's ω_max.")] = 600,
@@ -29,20 +29,13 @@ def paper(
     ablate: Annotated[
         Ablation | None, typer.Option(help="Run once for each of several values of this.")
     ] = None,
-    epochs: Annotated[int, typer.Option(help="Passes over the events.", rich_help_panel=_GRADIENT)] = 100,
-    start: Annotated[
-        Start, typer.Option(help="The first vectors.", rich_help_panel=_GRADIENT)
-    ] = Start.RANDOM,
-    cp: Annotated[float, typer.Option(help="C_p, the target at an event.", rich_help_panel=_GRADIENT)] = 1,
-    cn: Annotated[float, typer.Option(help="C_n, the target elsewhere.", rich_help_panel=_GRADIENT)] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.", rich_help_panel=_GRADIENT)] = "auto",
-    plot: Annotated[Path | None, typer.Option(help="Draw the results in this .png, .svg or .pdf.")] = None,
+    plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
     """Reproduce the Noether Embedding paper on a knowledge graph, beside our own decoder."""
     from benchmarks.paper import plot_paper, run_paper
 
-    recipe = Recipe(epochs=epochs, positive=cp, negative=cn, start=start, device=device)
+    recipe = gradient.recipe()
     setup = Setup(
         dim=dim,
         omega_max=omega_max,

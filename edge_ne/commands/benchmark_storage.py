@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edge_ne.commands.options import FileFlags, SiteOptions, grouped
-from edge_ne.commands.output import AsJson, console, errors, print_json, say
+from edge_ne.commands.output import AsJson, Plot, console, errors, print_json, say
 from trainer.timetext import say_duration
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def storage(
     rules: Annotated[
         bool, typer.Option(help="Find and store the rules, which is slow on a large graph.")
     ] = True,
-    plot: Annotated[Path | None, typer.Option(help="Draw the results in this .png, .svg or .pdf.")] = None,
+    plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare the size and accuracy of the state and the model file with exact counting."""

@@ -1,17 +1,24 @@
 """`train` and `backtest`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from benchmarks.paper_setup import Method
-from edge_ne.commands.options import Budget, FileFlags, Grace, SiteOptions, StateOption, grouped
+from edge_ne.commands.options import (
+    Budget,
+    FileFlags,
+    Grace,
+    GradientOptions,
+    SiteOptions,
+    StateOption,
+    grouped,
+)
 from edge_ne.commands.output import AsJson, console, print_json, progress_bar, say
-from trainer.gradient.recipe import Recipe, Start
+from trainer.gradient.recipe import Recipe
 
 if TYPE_CHECKING:
     from edge.backtest import Summary
@@ -24,24 +31,6 @@ app = typer.Typer()
 Logs = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Logs: CSV or JSON Lines, plain or gzipped.")
 ]
-
-
-def _gradient(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="With --method gradient")
-
-
-@dataclass
-class GradientOptions:
-    epochs: Annotated[int, _gradient("Passes over the events.")] = 100
-    start: Annotated[Start, _gradient("The first vectors.")] = Start.RANDOM
-    cp: Annotated[float, _gradient("C_p, the target at an event.")] = 1
-    cn: Annotated[float, _gradient("C_n, the target elsewhere.")] = 0
-    device: Annotated[str, _gradient("auto, cpu or cuda.")] = "auto"
-
-    def recipe(self) -> Recipe:
-        return Recipe(
-            epochs=self.epochs, positive=self.cp, negative=self.cn, start=self.start, device=self.device
-        )
 
 
 def _fitting(recipe: Recipe, progress: "Progress") -> "Callable[[Store, State], None]":

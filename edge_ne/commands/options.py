@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from edge_ne.commands import file_options
 from firmware_bridge.file_options import FileOptions
+from trainer.gradient.recipe import Recipe, Start
 from trainer.timetext import parse_duration
 
 if TYPE_CHECKING:
@@ -122,6 +123,24 @@ class FileFlags:
         fields = vars(self).copy()
         presets, topics = fields.pop("preset") or (), fields.pop("topic") or ()
         return FileOptions(zone=config.zone, sources=config.source, topics=topics, presets=presets, **fields)
+
+
+def _gradient(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="With --method gradient")
+
+
+@dataclass
+class GradientOptions:
+    epochs: Annotated[int, _gradient("Passes over the events.")] = 100
+    start: Annotated[Start, _gradient("The first vectors.")] = Start.RANDOM
+    cp: Annotated[float, _gradient("C_p, the target at an event.")] = 1
+    cn: Annotated[float, _gradient("C_n, the target elsewhere.")] = 0
+    device: Annotated[str, _gradient("auto, cpu or cuda.")] = "auto"
+
+    def recipe(self) -> Recipe:
+        return Recipe(
+            epochs=self.epochs, positive=self.cp, negative=self.cn, start=self.start, device=self.device
+        )
 
 
 def _given(**values: Any) -> dict[str, Any]:
