@@ -15,8 +15,10 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public data sets, which are not part of the project."""
-    folder = Path(os.environ.get("EDGE_NE_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
+    beside = (parent / "shared" / "data" for parent in Path(__file__).parents[2:])
+    given = os.environ.get("EDGE_NE_DATA")
+    folder = Path(given) if given else next(filter(Path.is_dir, beside), None)
+    if not folder or not folder.is_dir():
         pytest.skip("the public data sets are absent; set EDGE_NE_DATA to their folder")
     return folder
 

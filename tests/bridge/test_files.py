@@ -42,7 +42,7 @@ def log(*times):
         "Date\tTime\tActivity\tkey\rMarch 15, 2024\t6:05:09 PM\tcafé on\t17\rDate\tTime\tActivity\tkey\r",
         '\n{"Time": 1710525909000, "Event": "café on", "key": 17, "topic": "x"}\n\n',
         '[{"time": "2024-03-15 18:05:09", "event": "caf\\u00e9 on", "key": "17"}]',
-        gzip.compress("time|event|key\n1710525909|café on|17\n".encode()),
+        gzip.compress("time|event|key\n1710525909|café on|17\n".encode(), mtime=0),
     ],
 )
 def test_one_event_saved_in_many_ways(read, content):
@@ -100,7 +100,7 @@ def test_a_later_row_settles_the_date_order(read):
         ('[\n{"time": 1, "event": "a"}\n]', "jq -c"),
         (log(1).replace("a", "é").encode("cp1252"), "line 2 .* --encoding"),
         (log(1).encode("utf-16"), "--encoding"),
-        (gzip.compress(log(*range(999)).encode())[:-30], "cut short"),
+        (gzip.compress(log(*range(999)).encode(), mtime=0)[:-30], "cut short"),
         ("date,time,event\n2024-03-15,0.75,a", "not a real date"),
         ("time,event\n", "no rows"),
         ("", "empty"),

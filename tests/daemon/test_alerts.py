@@ -7,16 +7,18 @@ from datetime import datetime
 import pytest
 
 from tests.live import run, run_json
-from tests.streams import DAY, after, irregular, native, stream
+from tests.streams import DAY, START, after, irregular, native, stream
 
 
 @pytest.fixture
-def taught(mosquitto, serve, observe):
+def taught(mosquitto, serve, observe, tmp_path):
     """Starts a daemon that has learned that `full` follows `pump` after a lag."""
+    config = tmp_path / "site.toml"
+    config.write_text("[alerts]\nunusual_time = false")  # Or the alerts would depend on the hour of the run.
 
     def start(lag):
-        daemon, site = serve("--broker", mosquitto.url, "--grace", "500ms"), observe(mosquitto.port)
-        bodies = irregular(60, start=time.time() - 9 * DAY)
+        daemon = serve("--broker", mosquitto.url, "--grace", "500ms", "--config", config)
+        site, bodies = observe(mosquitto.port), irregular(60)
         site.publish("events/history", native(stream(pump=bodies, full=after(bodies, lag))))
         site.wait("rules", lambda rules: rules and rules[0]["support"] == 60)
         return daemon, site
@@ -75,7 +77,7 @@ def test_no_alert_comes_of_downtime(taught, mosquitto, observe, down):
 def test_a_lag_that_moves_from_five_to_eight_minutes_is_followed(taught):
     _, site = taught(300)
     [before] = site.on("rules")[-1]
-    bodies = irregular(15, seed=7, start=time.time() - 3 * DAY)
+    bodies = irregular(15, seed=7, start=START + 6 * DAY)
     site.publish("events/history", native(stream(pump=bodies, full=after(bodies, 480))))
     [rule] = site.wait("rules", lambda rules: rules and rules[0]["lag"] > 450)
     assert rule["id"] == before["id"]

@@ -1,11 +1,10 @@
-import time
-
 import pytest
 from playwright.sync_api import expect
 
 from edge.config import Alerts, Duration, HandRule
 from edge.simulation import DOOR, simulate
 from firmware_bridge.broker import free_port
+from tests.streams import START
 
 HOSTILE = "<script>window.ran=1</script><img src=x onerror='window.ran=1'>"
 
@@ -28,8 +27,7 @@ def test_shows_a_rule_its_plot_and_a_live_alert_with_names_as_text(page, mosquit
     page.goto(f"http://127.0.0.1:{port}")
     expect(page.locator("#rules-panel")).to_contain_text("No rules yet")
     history = [
-        {"event": HOSTILE if name == DOOR.head else name, "time": at}
-        for name, at, *_ in simulate(time.time())
+        {"event": HOSTILE if name == DOOR.head else name, "time": at} for name, at, *_ in simulate(START)
     ]
     for start in range(0, len(history), 500):
         observer.publish("events/history", history[start : start + 500])

@@ -17,6 +17,7 @@ from edge.web.server import parse_address
 from firmware_bridge.mqtt import Link
 from firmware_bridge.replay import replay
 from tests.live import run, until
+from tests.streams import START
 from trainer.errors import EdgeNeError
 from trainer.events import Event
 
@@ -33,7 +34,7 @@ def samples(site):
 
 
 def test_a_rule_and_a_profile_are_those_of_the_whole_state(start_site):
-    site, history = start_site(), simulate(time.time())
+    site, history = start_site(), simulate(START)
     send(site, history)
     [rule] = until(lambda: site.ask("rules", q=f"{DOOR.head} {DOOR.body}")["items"])
     plain = site.daemon.call(lambda: explain(site.daemon.state, DOOR.body, DOOR.head, bars=40))
