@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trainer.arrays import Floats
-from trainer.events import Event
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.events import Event
 
 MEAN_INTERVAL = 600.0
 """Seconds between the events of one type, unless told otherwise."""

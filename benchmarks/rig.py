@@ -12,10 +12,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from edge.store import Store
-from firmware_bridge.address import Address
-from firmware_bridge.broker import free_port
-from trainer.errors import EdgeNeError
+from edge_ne.edge.storage.store import Store
+from edge_ne.firmware_bridge.mqtt.address import Address
+from edge_ne.firmware_bridge.mqtt.broker import free_port
+from edge_ne.trainer.core.errors import EdgeNeError
 
 _T = TypeVar("_T")
 

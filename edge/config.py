@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
-from firmware_bridge.translator import SourceConfig
-from trainer.errors import EdgeNeError
-from trainer.events import MAX_TEXT_LENGTH
-from trainer.history import DEFAULT_KEEP
-from trainer.rules import Rule, rule_id
-from trainer.settings import MAX_DURATION
-from trainer.timetext import parse_duration
+from edge_ne.firmware_bridge.translate.translator import SourceConfig
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
+from edge_ne.trainer.core.settings import MAX_DURATION
+from edge_ne.trainer.core.timetext import parse_duration
+from edge_ne.trainer.discovery.rules import Rule, rule_id
+from edge_ne.trainer.memory.history import DEFAULT_KEEP
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_TEXT_LENGTH)]
 

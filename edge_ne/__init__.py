@@ -2,11 +2,11 @@
 
 from importlib.metadata import version
 
-from edge.learner import Learner
-from edge.queries import Answer
-from trainer.errors import EdgeNeError
-from trainer.events import Event
-from trainer.rules import Routine, Rule
+from edge_ne.edge.engine.queries import Answer
+from edge_ne.learner import Learner
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.discovery.rules import Routine, Rule
 
 __all__ = ["Answer", "EdgeNeError", "Event", "Learner", "Routine", "Rule"]
 __version__ = version("edge-ne")

@@ -22,7 +22,7 @@ from edge_ne.commands import (
     reading,
 )
 from edge_ne.commands.output import errors
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 app = typer.Typer(
     help="Learn what follows what from MQTT events, and alert when it does not come.",

@@ -9,16 +9,16 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
-from export.precision import Precision
-from export.quantise import quantise
-from trainer.arrays import Ints
-from trainer.decoders import query_rows
-from trainer.rules import Rule
-from trainer.scan import propose
-from trainer.scorer import NumpyScorer
-from trainer.table import Table
+from edge_ne.export.precision import Precision
+from edge_ne.export.quantise import quantise
+from edge_ne.trainer.core.arrays import Ints
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.embedding.decoders import query_rows
+from edge_ne.trainer.embedding.scan import propose
+from edge_ne.trainer.embedding.scorer import NumpyScorer
+from edge_ne.trainer.embedding.table import Table
 
-Rows = Callable[[Sequence[str]], Table]
+RowReader = Callable[[Sequence[str]], Table]
 
 _BODIES = 128
 _HEADS = 1024
@@ -50,7 +50,9 @@ class Agreement(msgspec.Struct, frozen=True):
 class Sample:
     """Pairs among `names`, with the full table's answers."""
 
-    def __init__(self, scorer: NumpyScorer, rows: Rows, names: Sequence[str], rules: Sequence[Rule]) -> None:
+    def __init__(
+        self, scorer: NumpyScorer, rows: RowReader, names: Sequence[str], rules: Sequence[Rule]
+    ) -> None:
         drawn = [names[index] for index in np.random.default_rng(0).permutation(len(names))[:_HEADS]]
         ruled = [(rule.body, rule.head) for rule in rules[:_RULES]]
         self.names = list(dict.fromkeys([*drawn, *(name for pair in ruled for name in pair)]))

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import numpy as np
 
-from trainer.arrays import Floats, Ints, Vectors
-from trainer.decoders import curve
-from trainer.kernels import whitened
-from trainer.scorer import Scorer
+from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
+from edge_ne.trainer.embedding.decoders import curve
+from edge_ne.trainer.embedding.kernels import whitened
+from edge_ne.trainer.embedding.scorer import Scorer
 
 _TOLERANCE = 0.005  # Wide enough for the 10-bit products that recent GPUs use for float32.
 

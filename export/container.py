@@ -15,7 +15,7 @@ import msgspec
 import onnx
 from google.protobuf.message import DecodeError
 
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 FORMAT = 1
 MAX_BYTES = 10**9

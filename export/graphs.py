@@ -1,4 +1,4 @@
-"""The decoders of `trainer.scorer` as ONNX graphs.
+"""The decoders of `trainer.embedding.scorer` as ONNX graphs.
 
 TensorRT has no complex type, so real and imaginary parts are kept apart. It has no float64 either,
 which is no loss: the graphs see lags and never epochs, and ωτ is under 100 wherever its weight is not nil.
@@ -9,14 +9,22 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from export.builder import Graph, Value
-from trainer.arrays import Floats
-from trainer.kernels import NIL_BEYOND, TINY, LagGrid, bands, query_grid, real_parts, scan_grids
-from trainer.scorer import vertex
-from trainer.settings import Settings
+from edge_ne.export.builder import Graph, Value
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.embedding.kernels import (
+    NIL_BEYOND,
+    TINY,
+    LagGrid,
+    bands,
+    query_grid,
+    real_parts,
+    scan_grids,
+)
+from edge_ne.trainer.embedding.scorer import vertex
 
 
-class Rows(NamedTuple):
+class ComplexRows(NamedTuple):
     """Complex vectors, one in each row."""
 
     real: Value
@@ -25,9 +33,9 @@ class Rows(NamedTuple):
     def power(self) -> Value:
         return self.real * self.real + self.imag * self.imag
 
-    def cross(self, other: "Rows") -> "Rows":
+    def cross(self, other: "ComplexRows") -> "ComplexRows":
         """conj(self) · other."""
-        return Rows(
+        return ComplexRows(
             self.real * other.real + self.imag * other.imag, self.real * other.imag - self.imag * other.real
         )
 
@@ -42,15 +50,15 @@ class Kernel:
         bell = (self.blur * self.blur * -0.5).then("Exp")
         self.tolerant = self.blur.then("Less", NIL_BEYOND).then("Where", bell, 0)
 
-    def halves(self, cross: Rows, weights: Value) -> tuple[Value, Value]:
+    def halves(self, cross: ComplexRows, weights: Value) -> tuple[Value, Value]:
         """The parts of the score that are even and odd in the lag."""
         cosines, sines = weights * self.phases.then("Cos"), weights * self.phases.then("Sin")
         return cross.real @ cosines, cross.imag @ sines.then("Neg")
 
-    def norms(self, rows: Rows) -> Value:
+    def norms(self, rows: ComplexRows) -> Value:
         return (rows.power() @ self.tolerant + TINY).then("Sqrt")
 
-    def best_lag(self, cross: Rows, norms: Value, tick: float) -> tuple[Value, Value]:
+    def best_lag(self, cross: ComplexRows, norms: Value, tick: float) -> tuple[Value, Value]:
         """The tolerant decoder: each pair's best score, and its lag of either sign in ticks."""
         even, odd = self.halves(cross, self.tolerant)
         scores, graph = (even + odd.then("Abs")) / norms, even.graph
@@ -69,10 +77,14 @@ class Kernel:
 def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
     """`Scorer.best_lags`."""
     graph = Graph("pairs")
-    sums = Rows(*(graph.input(name, np.float32, ["types", len(omega)]) for name in Rows._fields))
+    sums = ComplexRows(
+        *(graph.input(name, np.float32, ["types", len(omega)]) for name in ComplexRows._fields)
+    )
     bodies, heads = (graph.input(name, np.int64, ["pairs"]) for name in ("body", "head"))
     kernel = Kernel(graph.constant(omega), query_grid(settings))
-    cross = Rows(sums.real[bodies], sums.imag[bodies]).cross(Rows(sums.real[heads], sums.imag[heads]))
+    cross = ComplexRows(sums.real[bodies], sums.imag[bodies]).cross(
+        ComplexRows(sums.real[heads], sums.imag[heads])
+    )
     norms = kernel.norms(sums)
     score, ticks = kernel.best_lag(cross, norms[bodies] * norms[heads], settings.tick)
     graph.output("score", score, np.float32, ["pairs"])

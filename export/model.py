@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
-from export.checks import Check, failures, plain_answers
-from export.container import SEAL_BYTES, Container, DamagedError
-from export.precision import Precision
-from export.quantise import Quantised, empty_words
-from export.runtime import open_scorer, open_session
-from trainer.arrays import Floats
-from trainer.errors import EdgeNeError
-from trainer.events import MAX_TEXT_LENGTH
-from trainer.rules import Rule
-from trainer.scorer import NumpyScorer
-from trainer.settings import MAX_DIM, Settings
-from trainer.table import Table
+from edge_ne.export.checks import Check, failures, plain_answers
+from edge_ne.export.container import SEAL_BYTES, Container, DamagedError
+from edge_ne.export.precision import Precision
+from edge_ne.export.quantise import Quantised, empty_words
+from edge_ne.export.runtime import open_scorer, open_session
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
+from edge_ne.trainer.core.settings import MAX_DIM, Settings
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.embedding.scorer import NumpyScorer
+from edge_ne.trainer.embedding.table import Table
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -30,7 +30,7 @@ _LARGEST_SUM = 1e15  # Its square still fits in float32.
 
 
 class Layout(msgspec.Struct, frozen=True):
-    """How the table is stored: `columns` and `reference` are as in `trainer.knowledge.Model`."""
+    """How the table is stored: `columns` and `reference` are as in `trainer.memory.knowledge.Model`."""
 
     precision: Precision
     columns: Annotated[list[_Index], msgspec.Meta(min_length=1, max_length=MAX_DIM)]
@@ -50,7 +50,7 @@ class Included(msgspec.Struct, frozen=True):
 
 
 class ModelFile:
-    """A checked model. It is a `trainer.knowledge.Model` whose table stays as it was quantised."""
+    """A checked model. It is a `trainer.memory.knowledge.Model` whose table stays as it was quantised."""
 
     def __init__(self, path: Path) -> None:
         file = Container(path)

@@ -1,7 +1,7 @@
 """The graph in a model file. It holds the table, and answers for pairs of row numbers.
 
-    body, head  →  valid, score, lag            the tolerant decoder of `trainer.decoders`
-                →  follow_score, follow_lag     the scan of `trainer.scan`, at the better of its two widths
+    body, head  →  valid, score, lag            the tolerant decoder of `trainer.embedding.decoders`
+                →  follow_score, follow_lag     `trainer.embedding.scan`, at the better of its two widths
 
 One body goes with any number of heads, which is how its best followers are found.
 """
@@ -9,14 +9,14 @@ One body goes with any number of heads, which is how its best followers are foun
 import numpy as np
 import onnx
 
-from export.builder import Graph, Value
-from export.graphs import Kernel, Rows
-from export.precision import Precision
-from export.quantise import Quantised, unpacked
-from trainer.arrays import Floats
-from trainer.decoders import THETA, THRESHOLD, least_count
-from trainer.kernels import TINY, LagGrid, knots, query_grid, scan_grids
-from trainer.settings import Settings
+from edge_ne.export.builder import Graph, Value
+from edge_ne.export.graphs import ComplexRows, Kernel
+from edge_ne.export.precision import Precision
+from edge_ne.export.quantise import Quantised, unpacked
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.embedding.decoders import THETA, THRESHOLD, least_count
+from edge_ne.trainer.embedding.kernels import TINY, LagGrid, knots, query_grid, scan_grids
 
 
 def model_graph(
@@ -28,9 +28,9 @@ def model_graph(
     frequencies = graph.constant(omega, name="omega")
     bodies, heads = graph.input("body", np.int64, ["bodies"]), graph.input("head", np.int64, ["heads"])
 
-    def sums(which: Value) -> Rows:
+    def sums(which: Value) -> ComplexRows:
         parts = unpacked(table[which], precision) * scales[which].reshape(-1, 1)
-        return Rows(*(parts.slice(first, 2 * rows.dim, 2, axis=1) for first in (0, 1)))
+        return ComplexRows(*(parts.slice(first, 2 * rows.dim, 2, axis=1) for first in (0, 1)))
 
     body, head = sums(bodies), sums(heads)
     kernel = Kernel(frequencies, query_grid(settings))
@@ -40,23 +40,25 @@ def model_graph(
     valid = valid.then("And", fewer.then("GreaterOrEqual", least_count(settings)))
     graph.output("valid", valid.then("And", score.then("GreaterOrEqual", THRESHOLD)), np.bool_, ["pairs"])
 
-    cross = Rows.cross(*_whitened([body, head], rows.dim))
+    cross = ComplexRows.cross(*_whitened([body, head], rows.dim))
     answers = score.then("Min", 1), ticks * settings.tick, *_follow(cross, frequencies, settings)
     for name, value in zip(("score", "lag", "follow_score", "follow_lag"), answers, strict=True):
         graph.output(name, value, np.float32, ["pairs"])
     return graph.model()
 
 
-def _whitened(sides: list[Rows], dim: int) -> list[Rows]:
+def _whitened(sides: list[ComplexRows], dim: int) -> list[ComplexRows]:
     places = knots(dim)
     columns = sides[0].real.graph.constant(np.arange(dim)[:, None])
     shares = (((columns - places) / places[1]).then("Abs").then("Neg") + 1).then("Relu")
     gather, spread = shares / _column_sums(shares), shares.then("Transpose")
     levels = [(side.power() @ gather @ spread + TINY).then("Sqrt") for side in sides]
-    return [Rows(side.real / level, side.imag / level) for side, level in zip(sides, levels, strict=True)]
+    return [
+        ComplexRows(side.real / level, side.imag / level) for side, level in zip(sides, levels, strict=True)
+    ]
 
 
-def _follow(cross: Rows, omega: Value, settings: Settings) -> tuple[Value, Value]:
+def _follow(cross: ComplexRows, omega: Value, settings: Settings) -> tuple[Value, Value]:
     sharp, broad = scan_grids(settings)
     kernel = Kernel(omega, LagGrid(np.r_[sharp.lags, broad.lags], np.r_[sharp.widths, broad.widths]))
     weights = kernel.blur.then("Sqrt") * kernel.tolerant

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from export.builder import Value
-from export.precision import Precision
-from trainer.arrays import Floats, Ints, Vectors
-from trainer.kernels import real_parts, row_norms
+from edge_ne.export.builder import Value
+from edge_ne.export.precision import Precision
+from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
+from edge_ne.trainer.embedding.kernels import real_parts, row_norms
 
 # Adding this to a word moves each of its digits from −127..127 into a byte of its own.
 _BIAS = np.uint32(0x80808080)

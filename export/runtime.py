@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from export.graphs import pair_graph, scan_graph
-from trainer.arrays import Floats, Ints, Vectors
-from trainer.errors import EdgeNeError
-from trainer.kernels import real_parts, whitened
-from trainer.scorer import NumpyScorer, Peaks, Scorer
-from trainer.settings import Settings
+from edge_ne.export.graphs import pair_graph, scan_graph
+from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.embedding.kernels import real_parts, whitened
+from edge_ne.trainer.embedding.scorer import NumpyScorer, Peaks, Scorer
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 

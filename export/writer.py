@@ -10,19 +10,19 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from export.agreement import Agreement, Rows, Sample
-from export.checks import check_rows, make_checks
-from export.container import MAX_BYTES, pack, sealed
-from export.model import Included, Layout, load_model
-from export.model_graph import model_graph
-from export.precision import Precision
-from export.quantise import Quantised, empty_words, quantise
-from trainer.arrays import Ints, Mask
-from trainer.errors import EdgeNeError
-from trainer.knowledge import Knowledge
-from trainer.rules import Rule
-from trainer.scorer import NumpyScorer
-from trainer.table import Table
+from edge_ne.export.agreement import Agreement, RowReader, Sample
+from edge_ne.export.checks import check_rows, make_checks
+from edge_ne.export.container import MAX_BYTES, pack, sealed
+from edge_ne.export.model import Included, Layout, load_model
+from edge_ne.export.model_graph import model_graph
+from edge_ne.export.precision import Precision
+from edge_ne.export.quantise import Quantised, empty_words, quantise
+from edge_ne.trainer.core.arrays import Ints, Mask
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.embedding.scorer import NumpyScorer
+from edge_ne.trainer.embedding.table import Table
+from edge_ne.trainer.memory.knowledge import Knowledge
 
 LEAST_DIM = 8
 
@@ -60,7 +60,7 @@ def write_model(
     dim: int | None = None,
     min_count: int = 1,
     max_size: int | None = None,
-    rows: Rows | None = None,
+    rows: RowReader | None = None,
 ) -> ExportReport:
     """Write one self-contained ONNX file. What was at `path` is replaced only by a file that loads.
 
@@ -105,7 +105,7 @@ def write_model(
 class _Export:
     """One knowledge on its way into a file. Its rows are only ever built a tile at a time."""
 
-    def __init__(self, knowledge: Knowledge, rules: Sequence[Rule], rows: Rows, min_count: int) -> None:
+    def __init__(self, knowledge: Knowledge, rules: Sequence[Rule], rows: RowReader, min_count: int) -> None:
         self._knowledge, self._rules, self._rows = knowledge, rules, rows
         self._names = names = knowledge.names()
         self._counts = np.concatenate([[], *(tile.counts for tile in self._tiles(names))])

@@ -5,7 +5,7 @@ from datetime import datetime, tzinfo
 
 import msgspec
 
-from firmware_bridge.messages import BadInputError, quote
+from edge_ne.firmware_bridge.messages import BadInputError, quote
 
 EARLIEST = -2_208_988_800.0  # 1900
 LATEST = 7_258_118_400.0  # 2200

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from trainer.events import MAX_TEXT_LENGTH, Event
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
 
 MAX_PAYLOAD_BYTES = 1 << 20
 MAX_NESTING = 32

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from firmware_bridge.captures import read_messages, replay
-from firmware_bridge.file_options import FileOptions
-from firmware_bridge.lines import OnBadRow, read_lines
-from firmware_bridge.messages import Message, Reading
-from firmware_bridge.mqtt import Link
-from trainer.errors import EdgeNeError
-from trainer.events import Event
-from trainer.timetext import format_instant
+from edge_ne.firmware_bridge.files.captures import read_messages, replay
+from edge_ne.firmware_bridge.files.lines import OnBadRow, read_lines
+from edge_ne.firmware_bridge.files.options import FileOptions
+from edge_ne.firmware_bridge.messages import Message, Reading
+from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.timetext import format_instant
 
 _REMEMBERED_EVENTS = 50_000
 _SHOWN_BYTES = 100

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 _FILTER = re.compile(r"(?:(?:\+|[^/+#\x00]*)/)*(?:\+|#|[^/+#\x00]*)")
 _OWN_ENTITY = re.compile(r"(?:^|[./])edge_ne_")

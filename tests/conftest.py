@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.rig import MOSQUITTO, Mosquitto, Serve
+from edge_ne.benchmarks.rig import MOSQUITTO, Mosquitto, Serve
 from tests.live import Observer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -7,7 +7,7 @@ import threading
 from paho.mqtt.client import Client, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.rig import EDGE_NE, until
+from edge_ne.benchmarks.rig import EDGE_NE, until
 
 
 def run(*arguments, check=True):

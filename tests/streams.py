@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from edge.backtest import Backtest
-from edge.config import Config
-from trainer.discovery import discover
-from trainer.events import Event
-from trainer.knowledge import Knowledge
-from trainer.scorer import NumpyScorer
-from trainer.settings import Settings
+from edge_ne.edge.config import Config
+from edge_ne.edge.offline.backtest import Backtest
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.discovery.search import discover
+from edge_ne.trainer.embedding.scorer import NumpyScorer
+from edge_ne.trainer.memory.knowledge import Knowledge
 
 START = 1_704_067_200.0
 DAY = 86_400

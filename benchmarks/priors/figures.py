@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 Record = TypeVar("Record")
 

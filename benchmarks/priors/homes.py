@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.priors.figures import Estimate, read_lines
-from edge.priors import Prior, PriorModel, blend, guess_duration
-from trainer.timetext import DAY
+from edge_ne.benchmarks.priors.figures import Estimate, read_lines
+from edge_ne.edge.priors import Prior, PriorModel, blend, guess_duration
+from edge_ne.trainer.core.timetext import DAY
 
 OBSERVATIONS = (0, 3, 10)
 _DRAWS = 100

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.priors.figures import Estimate, read_lines
-from trainer.tacolm.evaluate import Predict, constant_misses, misses
-from trainer.tacolm.labels import PRIOR_DIMENSIONS
-from trainer.tacolm.tuples import TemporalTuple
+from edge_ne.benchmarks.priors.figures import Estimate, read_lines
+from edge_ne.trainer.tacolm.evaluate import Predict, constant_misses, misses
+from edge_ne.trainer.tacolm.labels import PRIOR_DIMENSIONS
+from edge_ne.trainer.tacolm.tuples import TemporalTuple
 
 _TEST_SETS = {"RealNews": "realnews.jsonl", "UDS-T": "udst.jsonl"}
 _TIMEBANK_STEPS, _TIMEBANK_BATCH, _TIMEBANK_RATE = 120, 32, 5e-5  # three epochs, as BERT's authors advise
@@ -64,9 +64,9 @@ def measure_distances(folder: Path, models: dict[str, Predict]) -> list[Distance
 
 
 def measure_timebank(folder: Path, teacher_folder: Path) -> list[Accuracy]:
-    from trainer.tacolm.finetune import finetune_and_answer
-    from trainer.tacolm.teacher import Teacher
-    from trainer.tacolm.training import Schedule
+    from edge_ne.trainer.tacolm.finetune import finetune_and_answer
+    from edge_ne.trainer.tacolm.teacher import Teacher
+    from edge_ne.trainer.tacolm.training import Schedule
 
     train = _read_timebank(folder / "timebank_train.tsv")
     events, labels = zip(*_read_timebank(folder / "timebank_test.tsv"), strict=True)

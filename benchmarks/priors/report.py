@@ -5,11 +5,11 @@ from pathlib import Path
 import msgspec
 from rich.table import Table
 
-from benchmarks.plots import panels
-from benchmarks.priors.homes import Homes, measure_homes
-from benchmarks.priors.language import Accuracy, Distance, measure_distances, measure_timebank
-from edge.priors import PriorModel
-from trainer.tacolm.evaluate import Predict
+from edge_ne.benchmarks.plots import panels
+from edge_ne.benchmarks.priors.homes import Homes, measure_homes
+from edge_ne.benchmarks.priors.language import Accuracy, Distance, measure_distances, measure_timebank
+from edge_ne.edge.priors import PriorModel
+from edge_ne.trainer.tacolm.evaluate import Predict
 
 
 class Results(msgspec.Struct):
@@ -22,7 +22,7 @@ def measure(folder: Path, student: PriorModel, teacher: Path | None, *, timebank
     """Without a teacher's folder, only the student is measured, and torch is not needed."""
     models: dict[str, Predict] = {"student": student.predict}
     if teacher:
-        from trainer.tacolm.teacher import Teacher
+        from edge_ne.trainer.tacolm.teacher import Teacher
 
         models = {"teacher": Teacher.load(teacher).predict} | models
     return Results(

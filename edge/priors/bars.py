@@ -5,7 +5,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from edge.priors.prior import Prior
+from edge_ne.edge.priors.prior import Prior
 
 _BAR_WIDTH = 9
 

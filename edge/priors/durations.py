@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.priors.prior import Prior
-from trainer.tacolm.labels import UNIT_EDGES
-from trainer.tacolm.names import END_OF
+from edge_ne.edge.priors.prior import Prior
+from edge_ne.trainer.tacolm.labels import UNIT_EDGES
+from edge_ne.trainer.tacolm.names import END_OF
 
 _BEGINNING = re.compile(rf"(?<=[/=.:_ -])(?:{'|'.join(END_OF)})\Z", re.IGNORECASE | re.ASCII)
 _LEFT_OUT = 0.1  # at each end

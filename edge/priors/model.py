@@ -7,14 +7,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.priors.prior import FLAT, Prior
-from export.runtime import open_session
-from trainer.arrays import Floats
-from trainer.errors import EdgeNeError
-from trainer.tacolm import manifest
-from trainer.tacolm.labels import PRIOR_LABEL_COUNT, SPANS
-from trainer.tacolm.names import END, name_words
-from trainer.tacolm.wordpieces import WORDS_AFTER, Vocabulary
+from edge_ne.edge.priors.prior import FLAT, Prior
+from edge_ne.export.runtime import open_session
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.tacolm import manifest
+from edge_ne.trainer.tacolm.labels import PRIOR_LABEL_COUNT, SPANS
+from edge_ne.trainer.tacolm.names import END, name_words
+from edge_ne.trainer.tacolm.wordpieces import WORDS_AFTER, Vocabulary
 
 SHIPPED = Path(__file__).with_name("student.onnx")
 LARGEST_FILE = 64 * 2**20

@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
-from trainer.arrays import Floats
-from trainer.tacolm.labels import CYCLES, LABELS, PRIOR_DIMENSIONS, PRIOR_LABEL_COUNT, SPANS
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.tacolm.labels import CYCLES, LABELS, PRIOR_DIMENSIONS, PRIOR_LABEL_COUNT, SPANS
 
 # Some sites keep hours unlike anyone else's, so no hour, day or month is ever ruled out.
 _UNLIKE_OTHERS = 0.1

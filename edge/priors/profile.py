@@ -15,11 +15,11 @@ from datetime import datetime, tzinfo
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge.priors.prior import FLAT, Prior
-from trainer.arrays import Floats
-from trainer.routines import local_seconds
-from trainer.tacolm.labels import distances
-from trainer.timetext import DAY
+from edge_ne.edge.priors.prior import FLAT, Prior
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.discovery.routines import local_seconds
+from edge_ne.trainer.tacolm.labels import distances
 
 PRIOR_STRENGTH = 4.0
 """How many observations the prior is worth."""

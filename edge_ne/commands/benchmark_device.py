@@ -8,7 +8,7 @@ import typer
 
 from edge_ne.commands.options import ProviderOption
 from edge_ne.commands.output import AsJson, Plot, cell, print_json, print_table, progress_bar, say
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 benchmark = typer.Typer()
 
@@ -26,7 +26,7 @@ def discovery(
     as_json: AsJson = False,
 ) -> None:
     """Plant rules and failures in a log and look for them, or score rules against a cause graph."""
-    from benchmarks.discovery import plot_discovery, run_discovery
+    from edge_ne.benchmarks.discovery.scores import plot_discovery, run_discovery
 
     with progress_bar() as progress:
         report = run_discovery(data or [], seeds, lambda doing: progress(doing, 0, 1))
@@ -49,7 +49,7 @@ def speed(
     as_json: AsJson = False,
 ) -> None:
     """Time each fast path beside a plain one, and measure what the daemon costs."""
-    from benchmarks.speed import plot_speed, run_speed
+    from edge_ne.benchmarks.speed.ratios import plot_speed, run_speed
 
     with progress_bar() as progress:
         report = run_speed(data, types, messages, provider or "auto", lambda doing: progress(doing, 0, 1))
@@ -79,7 +79,7 @@ def faults(
     as_json: AsJson = False,
 ) -> None:
     """Kill a daemon and restart its broker under load, then check that each event counted once."""
-    from benchmarks.faults import run_faults
+    from edge_ne.benchmarks.reliability.faults import run_faults
 
     with progress_bar() as progress:
         report = run_faults(kills, restarts, seed, lambda done: progress("Faults", done, kills + restarts))
@@ -98,7 +98,7 @@ def soak(
     as_json: AsJson = False,
 ) -> None:
     """Live through a simulated year and a flood of names, watching memory, disk and time."""
-    from benchmarks.soak import MONTHS, flood, simulated_year
+    from edge_ne.benchmarks.reliability.soak import MONTHS, flood, simulated_year
 
     with progress_bar() as progress:
         progress("Flood", 0, 1)

@@ -7,7 +7,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from benchmarks.paper_setup import Ablation, Method, Setup, Spacing
+from edge_ne.benchmarks.paper.setup import Ablation, Method, Setup, Spacing
 from edge_ne.commands.options import GradientOptions, grouped
 from edge_ne.commands.output import AsJson, Plot, console, errors, print_json
 
@@ -33,7 +33,7 @@ def paper(
     as_json: AsJson = False,
 ) -> None:
     """Reproduce the Noether Embedding paper on a knowledge graph, beside our own decoder."""
-    from benchmarks.paper import plot_paper, run_paper
+    from edge_ne.benchmarks.paper.experiment import plot_paper, run_paper
 
     recipe = gradient.recipe()
     setup = Setup(

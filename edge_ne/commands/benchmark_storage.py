@@ -10,11 +10,11 @@ from rich.text import Text
 
 from edge_ne.commands.options import FileFlags, SiteOptions, grouped
 from edge_ne.commands.output import AsJson, Plot, console, errors, print_json, say
-from trainer.timetext import say_duration
+from edge_ne.trainer.core.timetext import say_duration
 
 if TYPE_CHECKING:
-    from benchmarks.storage_report import Report
-    from benchmarks.storage_truth import Marks
+    from edge_ne.benchmarks.storage.report import Report
+    from edge_ne.benchmarks.storage.truth import Marks
 
 benchmark = typer.Typer()
 
@@ -39,12 +39,12 @@ def storage(
     as_json: AsJson = False,
 ) -> None:
     """Compare the size and accuracy of the state and the model file with exact counting."""
-    from benchmarks.knowledge_graph import read_graph
-    from benchmarks.storage import Scope, run_storage
-    from benchmarks.storage_report import plot_storage
-    from benchmarks.storage_streams import from_events, from_graph, simulated
-    from edge.logs import LogReader
-    from trainer.settings import Settings
+    from edge_ne.benchmarks.paper.knowledge_graph import read_graph
+    from edge_ne.benchmarks.storage.report import plot_storage
+    from edge_ne.benchmarks.storage.sizes import Scope, run_storage
+    from edge_ne.benchmarks.storage.streams import from_events, from_graph, simulated
+    from edge_ne.edge.offline.logs import LogReader
+    from edge_ne.trainer.core.settings import Settings
 
     config = site.load()
     settings = Settings(**config.learning.given())
@@ -79,7 +79,7 @@ def _spelled(marks: "Marks") -> list[str]:
 
 
 def _print_sizes(report: "Report") -> None:
-    from benchmarks.storage_report import TABLE
+    from edge_ne.benchmarks.storage.report import TABLE
 
     say(f"{report.data}: {report.events:,} events of {report.types:,} types, {report.rules:,} rules\n")
     table = _table("", "Size", "S(CT) ÷ size", "Log ÷ size", "F1", "r")
@@ -98,7 +98,7 @@ def _print_sizes(report: "Report") -> None:
 
 
 def _print_growth(report: "Report") -> None:
-    from benchmarks.storage_report import curves
+    from edge_ne.benchmarks.storage.report import curves
 
     spans = [say_duration(point.seconds) for point in report.by_history]
     counts = [f"{point.types:,}" for point in report.by_types]

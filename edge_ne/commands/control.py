@@ -8,7 +8,7 @@ from edge_ne.commands.options import StateOption
 from edge_ne.commands.output import say
 
 if TYPE_CHECKING:
-    from edge.control import Action
+    from edge_ne.edge.storage.corrections import Action
 
 app = typer.Typer()
 
@@ -20,7 +20,7 @@ def _add(action: "Action", done: str, summary: str) -> None:
         state: StateOption,
         head: Annotated[str | None, typer.Argument(help="The rule's head, after its body.")] = None,
     ) -> None:
-        from edge.control import control
+        from edge_ne.edge.storage.corrections import control
 
         say(f"{done} {control(state, action, target, head)}.")
 

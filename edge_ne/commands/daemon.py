@@ -29,7 +29,7 @@ def demo(
     stay: Annotated[bool, typer.Option("--stay", help="Keep it running afterwards, until Ctrl-C.")] = False,
 ) -> None:
     """Run the whole product on a simulated site, with nothing to set up."""
-    from edge.demo import run_demo
+    from edge_ne.edge.launch.demo import run_demo
 
     run_demo(say, stay=stay)
 
@@ -64,9 +64,9 @@ def serve(
     grace: Grace = None,
 ) -> None:
     """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C."""
-    from edge.serve import open_daemon, run_until_signalled
+    from edge_ne.edge.launch.serve import open_daemon, run_until_signalled
 
-    logging.getLogger("edge").setLevel(logging.INFO)
+    logging.getLogger("edge_ne").setLevel(logging.INFO)
     if sys.stderr.isatty():  # A service manager stamps the lines itself.
         logging.getLogger().handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     keys = tuple(map(str, trust)) if trust else None
@@ -98,10 +98,10 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Publish a log as events, each with its own time."""
-    from edge.logs import LogReader, counted
-    from firmware_bridge.address import Address
-    from firmware_bridge.mqtt import Link
-    from firmware_bridge.replay import replay as publish
+    from edge_ne.edge.offline.logs import LogReader, counted
+    from edge_ne.firmware_bridge.mqtt.address import Address
+    from edge_ne.firmware_bridge.mqtt.link import Link
+    from edge_ne.firmware_bridge.mqtt.replay import replay as publish
 
     address = Address.parse(broker)
     with progress_bar() as progress:

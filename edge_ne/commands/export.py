@@ -8,8 +8,8 @@ from rich.filesize import decimal
 
 from edge_ne.commands.options import StateOption
 from edge_ne.commands.output import AsJson, console, errors, print_json
-from export.precision import Precision
-from export.sizes import parse_size
+from edge_ne.export.precision import Precision
+from edge_ne.export.sizes import parse_size
 
 app = typer.Typer()
 
@@ -29,8 +29,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write what has been learned as one self-contained ONNX file."""
-    from edge.store import read_state
-    from export.writer import write_model
+    from edge_ne.edge.storage.store import read_state
+    from edge_ne.export.writer import write_model
 
     size = None if max_size is None else parse_size(max_size)
     with errors.status("Exporting"):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from firmware_bridge import file_options
+from edge_ne.firmware_bridge.files import options as file_options
 
 _PANEL = "Reading files"
 

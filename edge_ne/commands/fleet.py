@@ -10,10 +10,10 @@ import typer
 from edge_ne.commands.file_options import Timezone
 from edge_ne.commands.options import BrokerOption, ConfigOption, ProviderOption, SiteOptions, grouped
 from edge_ne.commands.output import AsJson, errors, print_json, progress_bar, say
-from trainer.timetext import parse_duration
+from edge_ne.trainer.core.timetext import parse_duration
 
 if TYPE_CHECKING:
-    from firmware_bridge.transfer.sender import Outcome, Remote
+    from edge_ne.firmware_bridge.transfer.sender import Outcome, Remote
 
 app = typer.Typer()
 
@@ -34,9 +34,9 @@ class Devices:
         """Print each device's outcome, and exit with 1 unless all are good."""
         from rich import progress
 
-        from firmware_bridge.address import Address
-        from firmware_bridge.transfer.keys import load_private_key
-        from firmware_bridge.transfer.sender import on_each
+        from edge_ne.firmware_bridge.mqtt.address import Address
+        from edge_ne.firmware_bridge.transfer.keys import load_private_key
+        from edge_ne.firmware_bridge.transfer.sender import on_each
 
         address, key = Address.parse(self.broker), load_private_key(self.key)
         columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
@@ -72,7 +72,7 @@ def keygen(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where signing.key and signing.pub go.")],
 ) -> None:
     """Make the key that signs pushes, pulls and rollbacks."""
-    from firmware_bridge.transfer.keys import generate_keys
+    from edge_ne.firmware_bridge.transfer.keys import generate_keys
 
     private, public = generate_keys(out)
     say(f"Wrote {private}. Keep it secret.")
@@ -91,7 +91,7 @@ def pull(
     devices: Devices,
 ) -> None:
     """Fetch what devices have learned themselves, as state folders."""
-    from edge.fleet.pull import pull_into
+    from edge_ne.edge.offline.pull import pull_into
 
     devices.run(lambda remote: pull_into(remote, out / remote.device if len(devices.device) > 1 else out))
 
@@ -108,7 +108,7 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Add states together, counting the same learning once."""
-    from edge.fleet.merge import merge as add
+    from edge_ne.edge.offline.merge import merge as add
 
     with progress_bar() as progress:
         merged = add(states, out, SiteOptions(config, timezone, provider).load(), progress)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from benchmarks.paper_setup import Method
+from edge_ne.benchmarks.paper.setup import Method
 from edge_ne.commands.options import (
     Budget,
     FileFlags,
@@ -18,13 +18,13 @@ from edge_ne.commands.options import (
     grouped,
 )
 from edge_ne.commands.output import AsJson, console, print_json, progress_bar, say
-from trainer.gradient.recipe import Recipe
+from edge_ne.trainer.gradient.recipe import Recipe
 
 if TYPE_CHECKING:
-    from edge.backtest import Summary
-    from edge.logs import Progress
-    from edge.state import State
-    from edge.store import Store
+    from edge_ne.edge.engine.state import State
+    from edge_ne.edge.offline.backtest import Summary
+    from edge_ne.edge.offline.logs import Progress
+    from edge_ne.edge.storage.store import Store
 
 app = typer.Typer()
 
@@ -34,8 +34,8 @@ Logs = Annotated[
 
 
 def _fitting(recipe: Recipe, progress: "Progress") -> "Callable[[Store, State], None]":
-    from edge.fleet.models import install_fit
-    from trainer.gradient.fitting import fit
+    from edge_ne.edge.storage.models import install_fit
+    from edge_ne.trainer.gradient.fitting import fit
 
     epochs = count(1)
 
@@ -60,7 +60,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Learn from files, into the state that `serve` uses."""
-    from edge.train import train as learn
+    from edge_ne.edge.offline.train import train as learn
 
     config = site.load()
     with progress_bar() as progress:
@@ -88,8 +88,8 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Learn and alert through a log in event time, as the daemon would have."""
-    from edge.backtest import Backtest
-    from edge.logs import LogReader, counted
+    from edge_ne.edge.offline.backtest import Backtest
+    from edge_ne.edge.offline.logs import LogReader, counted
 
     config = site.load(budget, grace)
     test = Backtest(config)

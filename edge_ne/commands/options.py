@@ -11,12 +11,12 @@ import typer
 from msgspec.structs import replace
 
 from edge_ne.commands import file_options
-from firmware_bridge.file_options import FileOptions
-from trainer.gradient.recipe import Recipe, Start
-from trainer.timetext import parse_duration
+from edge_ne.firmware_bridge.files.options import FileOptions
+from edge_ne.trainer.core.timetext import parse_duration
+from edge_ne.trainer.gradient.recipe import Recipe, Start
 
 if TYPE_CHECKING:
-    from edge.config import Config
+    from edge_ne.edge.config import Config
 
 StateOption = Annotated[
     Path, typer.Option("--state", metavar="DIR", help="The folder that holds what was learned.")
@@ -78,7 +78,7 @@ class SiteOptions:
 
     def load(self, budget: float | None = None, grace: str | None = None, **settings: Any) -> "Config":
         """The config file, overridden by whichever options were given."""
-        from edge.config import Duration, load_config
+        from edge_ne.edge.config import Duration, load_config
 
         def duration(text: str | None) -> Duration | None:
             return None if text is None else Duration(parse_duration(text))

@@ -11,13 +11,13 @@ import typer
 from edge_ne.commands.file_options import Presets, Timezone
 from edge_ne.commands.options import ConfigOption, FileFlags, SiteOptions, Topics
 from edge_ne.commands.output import AsJson, console, errors, print_json
-from trainer.errors import EdgeNeError
-from trainer.timetext import format_instant, parse_duration
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import format_instant, parse_duration
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from firmware_bridge.preview import Step
+    from edge_ne.firmware_bridge.preview import Step
 
 app = typer.Typer()
 
@@ -37,9 +37,9 @@ def preview(
     as_json: AsJson = False,
 ) -> None:
     """Show which message becomes which event, and why the others do not."""
-    from firmware_bridge.address import Address
-    from firmware_bridge.mqtt import Link
-    from firmware_bridge.preview import Preview
+    from edge_ne.firmware_bridge.mqtt.address import Address
+    from edge_ne.firmware_bridge.mqtt.link import Link
+    from edge_ne.firmware_bridge.preview import Preview
 
     settings, show = SiteOptions(config, timezone).load(), _print_events if as_json else _print_steps
     reader = Preview(FileFlags(preset, topic).options(settings))

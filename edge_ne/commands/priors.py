@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edge_ne.commands.output import AsJson, console, errors, print_json
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 app = typer.Typer()
 benchmark = typer.Typer()
@@ -46,8 +46,8 @@ def prior(
     as_json: AsJson = False,
 ) -> None:
     """Show what is typical of an event with this name."""
-    from edge.priors import PriorModel
-    from edge.priors.bars import draw
+    from edge_ne.edge.priors import PriorModel
+    from edge_ne.edge.priors.bars import draw
 
     found = PriorModel.load(model).prior(name, description)
     if as_json:
@@ -67,7 +67,7 @@ def mine(
 ) -> None:
     """Find (event, dimension, value) tuples in text."""
     with _train_extra():
-        from trainer.tacolm.mine import mine_files
+        from edge_ne.trainer.tacolm.mine import mine_files
 
     for dimension, count in mine_files(texts, parser, out).most_common():
         console.print(f"{count:>9,}  {dimension}")
@@ -94,10 +94,10 @@ def teach(
 ) -> None:
     """Train a TacoLM teacher on mined tuples and tables."""
     with _train_extra():
-        from trainer.tacolm import teacher
-        from trainer.tacolm.evaluate import summary
-        from trainer.tacolm.examples import Curriculum
-        from trainer.tacolm.training import Schedule
+        from edge_ne.trainer.tacolm import teacher
+        from edge_ne.trainer.tacolm.evaluate import summary
+        from edge_ne.trainer.tacolm.examples import Curriculum
+        from edge_ne.trainer.tacolm.training import Schedule
 
     curriculum = Curriculum.read(tuples, surveys, tables or ())
     schedule = Schedule(steps, batch, rate, seed)
@@ -123,13 +123,13 @@ def distil(
 ) -> None:
     """Distil a teacher into a small int8 student that devices can run."""
     with _train_extra():
-        from edge.priors import PriorModel
-        from trainer.tacolm import student
-        from trainer.tacolm.evaluate import summary
-        from trainer.tacolm.examples import Curriculum
-        from trainer.tacolm.pack import pack
-        from trainer.tacolm.teacher import Teacher
-        from trainer.tacolm.training import Schedule
+        from edge_ne.edge.priors import PriorModel
+        from edge_ne.trainer.tacolm import student
+        from edge_ne.trainer.tacolm.evaluate import summary
+        from edge_ne.trainer.tacolm.examples import Curriculum
+        from edge_ne.trainer.tacolm.pack import pack
+        from edge_ne.trainer.tacolm.teacher import Teacher
+        from edge_ne.trainer.tacolm.training import Schedule
 
     # Whatever can be wrong with the options shows now, before the long part.
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -153,8 +153,8 @@ def priors(
     as_json: AsJson = False,
 ) -> None:
     """Measure the priors on TacoLM's test sets and on two real homes."""
-    from benchmarks.priors import report
-    from edge.priors import PriorModel
+    from edge_ne.benchmarks.priors import report
+    from edge_ne.edge.priors import PriorModel
 
     with _train_extra():
         results = report.measure(data / "tacolm", PriorModel.load(model), teacher, timebank=timebank)

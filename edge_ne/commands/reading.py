@@ -7,12 +7,12 @@ import typer
 
 from edge_ne.commands.options import ProviderOption, StateOption
 from edge_ne.commands.output import AsJson, print_json, say
-from trainer.errors import EdgeNeError
-from trainer.timetext import format_instant, say_duration
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import format_instant, say_duration
 
 if TYPE_CHECKING:
-    from edge.explain import Bar
-    from edge.queries import Answer
+    from edge_ne.edge.engine.queries import Answer
+    from edge_ne.edge.offline.explain import Bar
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ _BAR_WIDTH = 40
 @app.command()
 def status(state: StateOption, as_json: AsJson = False) -> None:
     """Count what a state holds."""
-    from edge.store import Store
+    from edge_ne.edge.storage.store import Store
 
     with Store(state) as store, store.transaction(write=False):
         totals, site, rules = store.totals(), store.site(), store.rules()
@@ -52,7 +52,7 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the confirmed rules, best first."""
-    from edge.store import Store
+    from edge_ne.edge.storage.store import Store
 
     with Store(state) as store:
         found, timed = [] if routines else store.rules(), store.site().routines
@@ -89,9 +89,9 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Ask the vectors whether one event follows another, and after how long."""
-    from edge.queries import answer, open_source
-    from export.runtime import open_scorer
-    from firmware_bridge.pairs import read_pairs
+    from edge_ne.edge.engine.queries import answer, open_source
+    from edge_ne.export.runtime import open_scorer
+    from edge_ne.firmware_bridge.files.pairs import read_pairs
 
     if pairs and body is None:
         asked = read_pairs(pairs)
@@ -127,8 +127,8 @@ def _in_words(answer: "Answer") -> str:
 @app.command()
 def explain(body: str, head: str, state: StateOption, as_json: AsJson = False) -> None:
     """Say why a pair is or is not a rule, and plot its lags."""
-    from edge.explain import explain as explained
-    from edge.store import read_state
+    from edge_ne.edge.offline.explain import explain as explained
+    from edge_ne.edge.storage.store import read_state
 
     explanation = explained(read_state(state), body, head)
     if as_json:

@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from firmware_bridge.transfer.protocol import Manifest, Push, sha256_of
-from trainer.errors import EdgeNeError
+from edge_ne.firmware_bridge.transfer.protocol import Manifest, Push, sha256_of
+from edge_ne.trainer.core.errors import EdgeNeError
 
 _PARTIAL = ".part"
 _SPARE_BYTES = 16 << 20  # A full disk would stop the journal.

@@ -20,7 +20,7 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from firmware_bridge.messages import BadInputError, quote
+from edge_ne.firmware_bridge.messages import BadInputError, quote
 
 REQUESTS, ANSWERS = "fleet/request", "fleet/answer"
 CHUNK_BYTES = 256 << 10

@@ -14,13 +14,22 @@ from uuid import uuid4
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from firmware_bridge.address import Address, device_topic
-from firmware_bridge.messages import BadInputError
-from firmware_bridge.mqtt import Link
-from firmware_bridge.transfer import protocol
-from firmware_bridge.transfer.protocol import Answer, Command, Hello, Manifest, Pull, Push, Request, Rollback
-from trainer.errors import EdgeNeError
-from trainer.timetext import say_duration
+from edge_ne.firmware_bridge.messages import BadInputError
+from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
+from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.transfer import protocol
+from edge_ne.firmware_bridge.transfer.protocol import (
+    Answer,
+    Command,
+    Hello,
+    Manifest,
+    Pull,
+    Push,
+    Request,
+    Rollback,
+)
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import say_duration
 
 LARGEST_PULL = 1 << 30
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.alerts import Alert, Expectation
-from edge.config import Config
-from edge.queries import answer, open_source
-from edge.store import Store
-from export.model import load_model
-from export.runtime import open_scorer
+from edge_ne.edge.alerting.alerts import Alert, Expectation
+from edge_ne.edge.config import Config
+from edge_ne.edge.engine.queries import answer, open_source
+from edge_ne.edge.storage.store import Store
+from edge_ne.export.model import load_model
+from edge_ne.export.runtime import open_scorer
+from edge_ne.trainer.core.events import Event
 from tests.streams import after, irregular, learned, stream
-from trainer.events import Event
 
 FORMAT_1 = Path(__file__).parent / "1"
 

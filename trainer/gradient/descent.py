@@ -18,13 +18,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainer.arrays import Floats, Ints, Vectors
-from trainer.errors import EdgeNeError
-from trainer.gradient.recipe import Recipe, Start
-from trainer.gradient.samples import Samples
-from trainer.kernels import real_parts, unit_rows
-from trainer.paper import rotations
-from trainer.spectrum import Spectrum
+from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.embedding.kernels import real_parts, unit_rows
+from edge_ne.trainer.embedding.paper import rotations
+from edge_ne.trainer.embedding.spectrum import Spectrum
+from edge_ne.trainer.gradient.recipe import Recipe, Start
+from edge_ne.trainer.gradient.samples import Samples
 
 # The paper leaves this open. Shorter vectors turn further in a step: at the √2 of its authors' code,
 # 100 epochs end short of the least loss, and from about a third down they reach it.

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trainer.arrays import Vectors
-from trainer.errors import EdgeNeError
-from trainer.gradient.recipe import Recipe
-from trainer.gradient.samples import Samples, TimePoints
-from trainer.kernels import row_norms
-from trainer.knowledge import Knowledge
-from trainer.table import Table
+from edge_ne.trainer.core.arrays import Vectors
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.embedding.kernels import row_norms
+from edge_ne.trainer.embedding.table import Table
+from edge_ne.trainer.gradient.recipe import Recipe
+from edge_ne.trainer.gradient.samples import Samples, TimePoints
+from edge_ne.trainer.memory.knowledge import Knowledge
 
 if TYPE_CHECKING:
-    from trainer.gradient.descent import Descent
+    from edge_ne.trainer.gradient.descent import Descent
 
 OnEpoch = Callable[[float], object]
 """Told the mean loss after each epoch."""
@@ -25,7 +25,7 @@ OnEpoch = Callable[[float], object]
 def begin(samples: Samples, recipe: Recipe) -> "Descent":
     if find_spec("torch") is None:
         raise EdgeNeError("the gradient method needs torch: run `pip install torch`")
-    from trainer.gradient.descent import Descent
+    from edge_ne.trainer.gradient.descent import Descent
 
     return Descent(samples, recipe)
 

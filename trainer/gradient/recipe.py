@@ -4,7 +4,7 @@ from enum import Enum
 
 import msgspec
 
-from trainer.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError
 
 
 class Start(str, Enum):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.arrays import Floats, Ints, Mask
-from trainer.table import Table
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.embedding.table import Table
 
 
 @dataclass(frozen=True)

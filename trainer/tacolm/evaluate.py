@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from trainer.arrays import Floats
-from trainer.tacolm.labels import LABELS, PRIOR_DIMENSIONS, distances, safest_labels
-from trainer.tacolm.tuples import TemporalTuple
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.tacolm.labels import LABELS, PRIOR_DIMENSIONS, distances, safest_labels
+from edge_ne.trainer.tacolm.tuples import TemporalTuple
 
 Predict = Callable[[Sequence[tuple[Sequence[str], int]], str], Floats]
 """From events (words, verb position) and a dimension to a row of probabilities for each event."""

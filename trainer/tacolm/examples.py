@@ -7,11 +7,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from trainer.arrays import Floats
-from trainer.tacolm.labels import soft_target
-from trainer.tacolm.surveys import read_surveys
-from trainer.tacolm.tables import SITE_EVENTS, Row, read_table
-from trainer.tacolm.tuples import TemporalTuple, read_tuples
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.tacolm.labels import soft_target
+from edge_ne.trainer.tacolm.surveys import read_surveys
+from edge_ne.trainer.tacolm.tables import SITE_EVENTS, Row, read_table
+from edge_ne.trainer.tacolm.tuples import TemporalTuple, read_tuples
 
 _TABLE_SHARE, _BARE_NAME_SHARE = 0.3, 0.1
 _DIMENSION_SHARES = {

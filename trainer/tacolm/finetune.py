@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from trainer.tacolm.teacher import Event, Teacher
-from trainer.tacolm.training import Schedule, best_device, fit
+from edge_ne.trainer.tacolm.teacher import Event, Teacher
+from edge_ne.trainer.tacolm.training import Schedule, best_device, fit
 
 
 class _Classifier(nn.Module):

@@ -5,8 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from trainer.arrays import Floats, Ints
-from trainer.timetext import DAY
+from edge_ne.trainer.core.arrays import Floats, Ints
+from edge_ne.trainer.core.timetext import DAY
 
 _YEAR = 365 * DAY
 UNIT_SECONDS = {

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import msgspec
 
-from trainer.tacolm.labels import PRIOR_LABEL_COUNT
+from edge_ne.trainer.tacolm.labels import PRIOR_LABEL_COUNT
 
 KIND_KEY, KIND = "edge_ne.kind", "prior"
 FORMAT_KEY, FORMAT = "edge_ne.format", "1"

@@ -11,9 +11,9 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 
-from trainer.errors import EdgeNeError
-from trainer.tacolm.phrases import Phrase, find_phrases
-from trainer.tacolm.tuples import TemporalTuple, write_tuples
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.tacolm.phrases import Phrase, find_phrases
+from edge_ne.trainer.tacolm.tuples import TemporalTuple, write_tuples
 
 LONGEST_SENTENCE = 300  # characters; longer ones are slow to parse and often parsed wrongly
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\t")

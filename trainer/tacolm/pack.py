@@ -12,10 +12,10 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
-from trainer.tacolm import manifest
-from trainer.tacolm.names import name_words
-from trainer.tacolm.student import Student
-from trainer.tacolm.tables import Row
+from edge_ne.trainer.tacolm import manifest
+from edge_ne.trainer.tacolm.names import name_words
+from edge_ne.trainer.tacolm.student import Student
+from edge_ne.trainer.tacolm.tables import Row
 
 _IR_VERSION, _OPSET = 8, 17  # the newest that JetPack 6's runtime is sure to read
 _PROBES = (["make", "breakfast"], ["sleep", "end"], ["night", "shift"], ["dishwasher"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from trainer.tacolm.labels import LABELS, UNIT_SECONDS, unit_of
+from edge_ne.trainer.tacolm.labels import LABELS, UNIT_SECONDS, unit_of
 
 
 class Phrase(NamedTuple):

@@ -16,14 +16,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainer.arrays import Floats
-from trainer.tacolm.examples import Curriculum
-from trainer.tacolm.labels import PRIOR_DIMENSIONS, PRIOR_LABEL_COUNT, SPANS
-from trainer.tacolm.names import name_words
-from trainer.tacolm.tables import Row, targets_of
-from trainer.tacolm.teacher import Teacher
-from trainer.tacolm.training import Report, Schedule, best_device, by_length, fit, load_encoder, padded
-from trainer.tacolm.wordpieces import Vocabulary
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.tacolm.examples import Curriculum
+from edge_ne.trainer.tacolm.labels import PRIOR_DIMENSIONS, PRIOR_LABEL_COUNT, SPANS
+from edge_ne.trainer.tacolm.names import name_words
+from edge_ne.trainer.tacolm.tables import Row, targets_of
+from edge_ne.trainer.tacolm.teacher import Teacher
+from edge_ne.trainer.tacolm.training import (
+    Report,
+    Schedule,
+    best_device,
+    by_length,
+    fit,
+    load_encoder,
+    padded,
+)
+from edge_ne.trainer.tacolm.wordpieces import Vocabulary
 
 _SENTENCE_SHARE, _BARE_NAME_SHARE = 0.8, 0.08  # of the pool; the rest are single words
 # Text seldom states these, but the teacher can be asked them of any sentence.

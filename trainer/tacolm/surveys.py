@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from trainer.arrays import Floats
-from trainer.tacolm.tables import Row, read_records, targets_of
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.tacolm.tables import Row, read_records, targets_of
 
 # The survey's activity codes, by prefix, in the categories for which it gives hours.
 _CATEGORIES = {

@@ -14,11 +14,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from trainer.arrays import Floats
-from trainer.errors import EdgeNeError
-from trainer.tacolm.labels import LABELS, UNIT_EDGES
-from trainer.tacolm.names import END, name_words
-from trainer.timetext import parse_duration
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import parse_duration
+from edge_ne.trainer.tacolm.labels import LABELS, UNIT_EDGES
+from edge_ne.trainer.tacolm.names import END, name_words
 
 SITE_EVENTS = Path(__file__).with_name("site_events.csv")
 

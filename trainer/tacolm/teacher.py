@@ -21,11 +21,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainer.arrays import Floats
-from trainer.errors import EdgeNeError
-from trainer.tacolm.examples import Curriculum, Example
-from trainer.tacolm.labels import LABELS, SPANS
-from trainer.tacolm.training import (
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.tacolm.examples import Curriculum, Example
+from edge_ne.trainer.tacolm.labels import LABELS, SPANS
+from edge_ne.trainer.tacolm.training import (
     Report,
     Schedule,
     best_device,

@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from trainer.errors import EdgeNeError
-from trainer.tacolm.wordpieces import Vocabulary
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.tacolm.wordpieces import Vocabulary
 
 Report = Callable[[str], None]
 CHECKPOINT_FORMAT = "1"

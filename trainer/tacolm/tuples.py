@@ -7,8 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from trainer.errors import EdgeNeError
-from trainer.tacolm.labels import LABELS
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.tacolm.labels import LABELS
 
 _HELD_OUT_ONE_IN = 25
 

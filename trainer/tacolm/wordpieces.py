@@ -7,8 +7,8 @@ package would bring a model hub's client onto every device; a test holds the two
 import re
 from collections.abc import Sequence
 
-from trainer.errors import EdgeNeError
-from trainer.tacolm.names import plain_letters
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.tacolm.names import plain_letters
 
 MARKER = "[unused0]"
 WORDS_BEFORE, WORDS_AFTER = 6, 9

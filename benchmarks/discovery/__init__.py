@@ -1,0 +1,1 @@
+"""Rules found where the truth is known."""

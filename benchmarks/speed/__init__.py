@@ -1,0 +1,1 @@
+"""Kernels and serving, each beside its plain counterpart."""

@@ -1,0 +1,1 @@
+"""Bytes against accuracy, for vectors and for exact counts."""

@@ -1,0 +1,113 @@
+"""What the stored forms are asked, and the exact answers that they are marked against."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from edge_ne.benchmarks.paper.knowledge_graph import KnowledgeGraph
+from edge_ne.benchmarks.paper.truth import Truth
+from edge_ne.benchmarks.storage.counting import EventLog, lag_steps, leeway
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.discovery.counting import match
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.embedding.decoders import THETA
+
+_SAMPLED = 100
+_LAG_RATIO = 1.02
+
+
+class Marks(msgspec.Struct, frozen=True):
+    """The paper's measures. Each is None if there is no pair to take it over."""
+
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    r: float | None = None
+
+
+def _marks(claimed: Mask, valid: Mask, r: float | None) -> Marks:
+    hits, claims, wanted = int((claimed & valid).sum()), int(claimed.sum()), int(valid.sum())
+    precision = hits / claims if claims else None
+    return (
+        Marks(precision, hits / wanted, 2 * hits / (claims + wanted), r) if wanted else Marks(precision, r=r)
+    )
+
+
+class Exam(Protocol):
+    """`bodies` and `heads` are the pairs asked about, as places in the stream's names."""
+
+    bodies: Ints
+    heads: Ints
+    valid: Mask
+
+    def mark(self, claimed: Mask, ticks: Floats) -> Marks: ...
+
+
+class GraphExam:
+    """The paper's own pairs, at every lag."""
+
+    def __init__(self, graph: KnowledgeGraph, names: Sequence[str]) -> None:
+        recurring, row_of = graph.recurring(), {name: row for row, name in enumerate(names)}
+        self._truth = Truth(recurring)
+        rows = np.array([row_of[name] for name in recurring.names()], np.int64)
+        self.bodies, self.heads = rows[self._truth.bodies], rows[self._truth.heads]
+        self.valid = self._truth.valid()
+
+    def mark(self, claimed: Mask, ticks: Floats) -> Marks:
+        return _marks(claimed, self.valid, self._truth.ratio(ticks) if self.valid.any() else None)
+
+
+class LogExam:
+    """Up to 100 pairs that are rules and 100 drawn at random, at lags 2% apart.
+
+    A real log may have hardly any pair that is valid by the paper's test, so r is also taken over the rules.
+    """
+
+    def __init__(self, log: EventLog, names: Sequence[str], rules: Sequence[Rule]) -> None:
+        self._log = log
+        random, row_of = np.random.default_rng(0), {name: row for row, name in enumerate(names)}
+        ruled = [(row_of[rules[at].body], row_of[rules[at].head]) for at in random.permutation(len(rules))]
+        recurring = np.flatnonzero(log.counts >= 2)
+        drawn = random.choice(recurring, (_SAMPLED * (len(recurring) > 1), 2)).tolist()
+        pairs = dict.fromkeys([*ruled[:_SAMPLED], *((body, head) for body, head in drawn if body != head)])
+        self.bodies, self.heads = np.array(list(pairs), np.int64).reshape(-1, 2).T.copy()
+        self._best = np.array([self._best_support(*pair) for pair in pairs], np.int64)
+        self.valid = 2 * self._best > THETA * (log.counts[self.bodies] + log.counts[self.heads])
+        self._timed = np.flatnonzero(
+            (self.valid | (np.arange(len(pairs)) < len(ruled[:_SAMPLED]))) & (self._best > 0)
+        )
+
+    def mark(self, claimed: Mask, ticks: Floats) -> Marks:
+        shares = [
+            0
+            if np.isnan(ticks[at])
+            else self._support(self.bodies[at], self.heads[at], round(ticks[at])) / self._best[at]
+            for at in self._timed
+        ]
+        # A lag between two of those counted can do a little better than either.
+        return _marks(claimed, self.valid, float(np.minimum(shares, 1).mean()) if shares else None)
+
+    def _support(self, body: int, head: int, lag: int) -> int:
+        slack = int(leeway(np.array(lag)))
+        return int((match(self._log.of(body), self._log.of(head), lag - slack, lag + slack) >= 0).sum())
+
+    def _best_support(self, body: int, head: int) -> int:
+        """Support never falls as a window widens, so one count rules out a whole run of lags."""
+        bodies, heads, steps = (
+            self._log.of(body),
+            self._log.of(head),
+            lag_steps(self._log.longest, _LAG_RATIO),
+        )
+        best, runs = 0, [-steps[::-1], steps]
+        while runs:
+            lags = runs.pop()
+            low, high = (lags - leeway(lags)).min(), (lags + leeway(lags)).max()
+            if (most := int((match(bodies, heads, low, high) >= 0).sum())) <= best:
+                continue
+            if len(lags) == 1:
+                best = most
+            else:
+                runs += sorted(np.array_split(lags, 2), key=lambda half: np.abs(half).max())
+        return best

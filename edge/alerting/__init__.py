@@ -1,0 +1,1 @@
+"""From a watch's finding to an alert."""

@@ -1,0 +1,1 @@
+"""The engine with MQTT, a store and a thread."""

@@ -1,0 +1,1 @@
+"""The one way into the state. It has no sockets, threads or clock."""

@@ -1,0 +1,75 @@
+"""The paper's detection and query, for pairs of names."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from edge_ne.edge.storage.store import read_state
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.embedding.decoders import query_rows
+from edge_ne.trainer.embedding.scorer import Scorer
+from edge_ne.trainer.embedding.table import Table
+
+_PAIRS_PER_TILE = 2000
+
+
+class Answer(msgspec.Struct, frozen=True):
+    """What the vectors say of a pair.
+
+    Attributes:
+        valid: Whether nearly every body has its head and nearly every head its body, at one lag.
+        score: At most 1. None if a type is unknown.
+        lag: Seconds, positive when the head comes later. None if a type is unknown.
+        rule: The id of the confirmed rule from the body to the head, if there is one.
+    """
+
+    body: str
+    head: str
+    valid: bool
+    score: float | None
+    lag: float | None
+    rule: str | None
+
+
+class Tabled(Protocol):
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def omega(self) -> Floats: ...
+
+    def table(self, names: Sequence[str]) -> Table: ...
+
+
+def open_source(state: Path | None, model: Path | None) -> tuple[Tabled, list[Rule]]:
+    """A state folder's table or a model file's, with its rules."""
+    if state and not model:
+        stored = read_state(state)
+        return stored.knowledge, stored.rules
+    if state or not model:
+        raise EdgeNeError("give either --state DIR or --model FILE")
+    from edge_ne.export.model import load_model  # onnx is slow to import.
+
+    loaded = load_model(model)
+    return loaded, list(loaded.rules)
+
+
+def answer(
+    source: Tabled, scorer: Scorer, rules: Iterable[Rule], pairs: Iterable[tuple[str, str]]
+) -> Iterator[Answer]:
+    ids = {(rule.body, rule.head): rule.id for rule in rules}
+    pairs = iter(pairs)
+    while tile := list(islice(pairs, _PAIRS_PER_TILE)):
+        rows = {name: row for row, name in enumerate({name for pair in tile for name in pair})}
+        bodies, heads = np.array([(rows[body], rows[head]) for body, head in tile]).T
+        verdicts = query_rows(scorer, source.table(list(rows)), bodies, heads).listed()
+        for (body, head), (valid, score, lag) in zip(tile, verdicts, strict=True):
+            yield Answer(
+                body, head, valid, score and round(score, 6), lag and round(lag, 3), ids.get((body, head))
+            )

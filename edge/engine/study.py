@@ -1,0 +1,122 @@
+"""The slow work beside the stream: discovery, and the priors of new types."""
+
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_ne.edge.config import Config
+from edge_ne.edge.engine.matcher import GUESS
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.priors import FLAT, Prior, PriorModel, Profile, blend, end_name, guess_duration
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.discovery.rules import Rule, rule_id
+from edge_ne.trainer.discovery.search import Discovery, Findings, Progress
+from edge_ne.trainer.embedding.scorer import Scorer
+from edge_ne.trainer.memory.knowledge import Knowledge
+
+_MOST_NEW_PRIORS = 200  # For one pass, so that a flood of names cannot hold up discovery.
+_PROFILE_GROWTH = 1.05
+_GUESS_UNTIL = 20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A frozen knowledge, and the earliest new time of each type that has changed since the last task."""
+
+    knowledge: Knowledge
+    changed: Mapping[str, int]
+    pinned: Collection[str]
+    thorough: bool
+
+
+@dataclass(frozen=True)
+class Habit:
+    """When a type usually comes, from `onsets` occurrences over `days` days."""
+
+    profile: Profile
+    onsets: int
+    days: float
+
+
+@dataclass(frozen=True)
+class Insight:
+    findings: Findings
+    guesses: list[Rule]
+    habits: dict[str, Habit]
+    behind: bool
+
+
+def load_priors(path: Path | None = None) -> PriorModel | None:
+    try:
+        return PriorModel.load(path)
+    except EdgeNeError as error:
+        log.warning("going on without priors: %s", error)
+        return None
+
+
+class Analyst:
+    """Use it from one thread at a time."""
+
+    def __init__(self, state: State, config: Config, scorer: Scorer, priors: PriorModel | None) -> None:
+        self._config, self._priors = config, priors
+        self._discovery = Discovery(scorer, state.learned, config.zone)
+        self._habits: dict[str, Habit] = {}
+        self._guesses: dict[str, Rule] = {}
+        self._events_when_studied: dict[str, int] = {}
+        self._unstudied: dict[str, None] = {}
+
+    def study(self, task: Task, progress: Progress = lambda done, total: None) -> Insight:
+        knowledge = task.knowledge
+        findings = self._discovery.update(
+            knowledge, task.changed, thorough=task.thorough, pinned=task.pinned, progress=progress
+        )
+        self._unstudied.update(dict.fromkeys(task.changed))
+        allowance = _MOST_NEW_PRIORS
+        for name in list(self._unstudied):
+            events, studied = knowledge.events_of(name), self._events_when_studied.get(name, 0)
+            if not events:
+                for cache in (self._habits, self._guesses, self._events_when_studied):
+                    cache.pop(name, None)
+            elif not studied and (allowance := allowance - 1) < 0:
+                continue
+            elif events >= _PROFILE_GROWTH * studied:
+                progress(0, 0)
+                self._study_type(knowledge, name)
+                self._events_when_studied[name] = events
+            del self._unstudied[name]
+        learned = {rule.id for rule in findings.rules}
+        guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
+        return Insight(findings, guesses, dict(self._habits), self._discovery.behind or bool(self._unstudied))
+
+    def _study_type(self, knowledge: Knowledge, name: str) -> None:
+        prior, times = prior_of(self._priors, self._config, name), knowledge.listed(name)[0].times / 1000
+        if len(times):
+            days = (knowledge.newest / 1000 - float(times[0])) / DAY
+            self._habits[name] = Habit(blend(prior, times, self._config.zone), len(times), days)
+        self._guesses.pop(name, None)
+        if len(times) < _GUESS_UNTIL and (guess := guess_rule(name, prior)):
+            self._guesses[name] = guess
+
+
+def prior_of(priors: PriorModel | None, config: Config, name: str) -> Prior:
+    return priors.prior(name, config.descriptions.get(name)) if priors else FLAT
+
+
+def guess_rule(name: str, prior: Prior) -> Rule | None:
+    """A stand-in for the rule from a beginning to its end, until that is learned."""
+    if not (ending := end_name(name)) or not (guess := guess_duration(prior)):
+        return None
+    return Rule(
+        id=rule_id(name, ending),
+        body=name,
+        head=ending,
+        lag=(guess.earliest * guess.latest) ** 0.5,
+        lag_low=guess.earliest,
+        lag_high=guess.latest,
+        confidence=guess.probability,
+        mark=GUESS,
+    )

@@ -1,5 +1,0 @@
-"""Learning that goes round a fleet: pulled from devices, merged, and pushed back as a model."""
-
-from edge.fleet.service import Fleet, student_path
-
-__all__ = ["Fleet", "student_path"]

@@ -1,0 +1,1 @@
+"""Putting a daemon together, checking that it can run, and the demo."""

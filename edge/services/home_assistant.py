@@ -1,0 +1,101 @@
+"""Appearing in Home Assistant as one device, by MQTT discovery.
+
+The entities read the `status` and `alerts` topics through templates, so nothing is published twice.
+Every object id begins with `edge_ne_`, by which the translator knows Home Assistant's echo of them.
+"""
+
+import re
+import time
+from importlib.metadata import version
+
+import msgspec
+
+from edge_ne.edge.daemon.loop import Daemon
+from edge_ne.edge.daemon.service import Service
+from edge_ne.firmware_bridge.mqtt.address import device_topic
+from edge_ne.firmware_bridge.mqtt.link import Delivery
+
+_BIRTH_TOPIC = "homeassistant/status"
+_LEAST_GAP = 1.0
+_GAUGE = {"state_class": "measurement"}
+_DIAGNOSTIC = {"entity_category": "diagnostic"}
+# These can change every second, which would fill Home Assistant's database unasked.
+_RESTLESS = {"enabled_by_default": False}
+_STATUS_SENSORS: dict[str, tuple[str, dict[str, object]]] = {
+    "rules": ("Rules", {**_GAUGE, "icon": "mdi:ray-start-arrow"}),
+    "alerting_rules": ("Alerting rules", {**_GAUGE, "icon": "mdi:bell-cog"}),
+    "types": ("Event types", {**_GAUGE, "icon": "mdi:shape"}),
+    "expectations": ("Expectations", {**_GAUGE, **_RESTLESS, "icon": "mdi:timer-sand"}),
+    "events": ("Events", {**_RESTLESS, **_DIAGNOSTIC, "state_class": "total_increasing"}),
+    "rejected": ("Rejected messages", {**_DIAGNOSTIC, "state_class": "total_increasing"}),
+    "provider": ("Provider", {**_DIAGNOSTIC, "icon": "mdi:chip"}),
+}
+
+
+def discovery(device: str) -> tuple[str, dict[str, object]]:
+    """The topic and the payload that announce a device."""
+    status, alerts = device_topic(device, "status"), device_topic(device, "alerts")
+    node = "edge_ne_" + device.replace(".", "_dot_")  # A discovery topic's levels may hold no dot.
+    slug = re.sub("[^a-z0-9]+", "_", f"edge_ne_{device}".lower()).rstrip("_")
+    online = "{{ 'online' if value_json.online else 'offline' }}"
+    available = {"availability_topic": status, "availability_template": online}
+    components: dict[str, dict[str, object]] = {}
+
+    def add(platform: str, key: str, name: str, topic: str, template: str, **options: object) -> None:
+        components[key] = {
+            "p": platform,
+            "unique_id": f"{node}_{key}",
+            "default_entity_id": f"{platform}.{slug}_{key}",
+            "name": name,
+            "state_topic": topic,
+            "value_template": template,
+            **options,
+        }
+
+    states = {"payload_on": "online", "payload_off": "offline"}
+    add("binary_sensor", "online", "Online", status, online, device_class="connectivity", **states)
+    overdue = "{{ 'ON' if value_json.overdue else 'OFF' }}"
+    add("binary_sensor", "overdue", "Overdue", status, overdue, device_class="problem", **available)
+    as_event = "{{ dict(value_json, event_type=value_json.kind) | tojson }}"
+    kinds = ["overdue", "resolved", "unusual_time"]
+    # It has no availability, since coming back from `unavailable` would look like a new alert.
+    add("event", "alert", "Alert", alerts, as_event, event_types=kinds, icon="mdi:bell-alert")
+    message = "{{ value_json.message[:255] }}"  # The most that a state holds.
+    add("sensor", "last_alert", "Last alert", alerts, message, icon="mdi:message-alert")
+    for key, (name, options) in _STATUS_SENSORS.items():
+        add("sensor", key, name, status, f"{{{{ value_json.{key} }}}}", **available, **options)
+    release = version("edge-ne")
+    return f"homeassistant/device/{node}/config", {
+        "dev": {
+            "identifiers": [node],
+            "name": f"edge-ne {device}",
+            "model": "edge-ne",
+            "sw_version": release,
+        },
+        "o": {"name": "edge-ne", "sw_version": release},
+        "cmps": components,
+        "qos": 1,
+    }
+
+
+class HomeAssistant(Service):
+    """Announces the device at each connection, and whenever Home Assistant starts."""
+
+    topics = (_BIRTH_TOPIC,)
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._link = daemon.link
+        self._topic, payload = discovery(daemon.device)
+        self._payload = msgspec.json.encode(payload)
+        self._wanted, self._next = False, 0.0
+
+    def connected(self) -> None:
+        self._wanted = True
+
+    def handle(self, delivery: Delivery) -> None:
+        self._wanted |= delivery.message.payload == b"online"
+
+    def tick(self) -> None:
+        if self._wanted and time.monotonic() >= self._next:
+            self._wanted = not self._link.publish(self._topic, self._payload, retain=True)
+            self._next = time.monotonic() + _LEAST_GAP

@@ -1,0 +1,115 @@
+"""The device's `status` and `rules` topics, and its answers to `query`."""
+
+import time
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Annotated
+
+import msgspec
+
+from edge_ne.edge.daemon.loop import Daemon
+from edge_ne.edge.daemon.service import Service
+from edge_ne.edge.engine.queries import answer
+from edge_ne.firmware_bridge.messages import BadInputError, decode
+from edge_ne.firmware_bridge.mqtt.link import Delivery
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
+
+_STATUS_EVERY = 1.0
+_LARGEST_RULES_PAYLOAD = 1_000_000  # mosquitto 2.1 refuses packets over 2 MB.
+_MOST_QUERIES_A_SECOND = 200
+
+_Name = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH)]
+
+
+class _Query(msgspec.Struct):
+    body: _Name
+    head: _Name
+
+
+_QUERY = msgspec.json.Decoder(_Query)
+
+
+def status(daemon: Daemon, *, online: bool = True) -> dict[str, object]:
+    state, pipeline = daemon.state, daemon.pipeline
+    return {
+        "events": state.knowledge.events,
+        "types": pipeline.types,
+        "rules": len({rule.id for rule in (*state.learned, *state.site.manual)}),
+        "rejected": state.rejected,
+        "online": online,
+        "provider": pipeline.scorer.provider,
+        "model": state.site.model and state.site.model.version,
+        "alerting_rules": len(pipeline.watcher.alerting),
+        "expectations": len(pipeline.watcher.open),
+        "overdue": pipeline.watcher.overdue,
+        "refused_expectations": pipeline.watcher.refused,
+        "evicted_types": pipeline.evicted,
+    }
+
+
+class Reporter(Service):
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon, self._link = daemon, daemon.link
+        self.topics = [daemon.topic("query")]
+        self._published: dict[str, bytes] = {}
+        self._revision: int | None = None
+        self._next_status = 0.0
+        self._queries = 0
+        self._update_will()
+
+    def connected(self) -> None:
+        self._published, self._revision, self._next_status = {}, None, 0.0
+
+    def tick(self) -> None:
+        if self._revision != self._daemon.revision:
+            self._revision = self._daemon.revision
+            rules = [msgspec.json.encode(rule) for rule in self._daemon.state.rules]
+            fitting = bisect_right(list(accumulate(len(rule) + 1 for rule in rules)), _LARGEST_RULES_PAYLOAD)
+            self._retain("rules", b"[" + b",".join(rules[:fitting]) + b"]")
+        if time.monotonic() >= self._next_status:
+            self._next_status, self._queries = time.monotonic() + _STATUS_EVERY, 0
+            self._retain("status", msgspec.json.encode(status(self._daemon)))
+            self._update_will()
+
+    def close(self) -> None:
+        self._retain("status", msgspec.json.encode(status(self._daemon, online=False)))
+
+    def handle(self, delivery: Delivery) -> None:
+        daemon, message = self._daemon, delivery.message
+        if message.retained:
+            return
+        self._queries += 1
+        reply: object
+        try:
+            if self._queries > _MOST_QUERIES_A_SECOND:
+                raise BadInputError(f"more than {_MOST_QUERIES_A_SECOND} queries in a second")
+            query = decode(message.payload, _QUERY)
+            state, scorer = daemon.state, daemon.pipeline.scorer
+            [reply] = answer(
+                state.knowledge, scorer, (*state.learned, *state.site.manual), [(query.body, query.head)]
+            )
+        except BadInputError as error:
+            daemon.reject(message.topic, str(error))
+            reply = {"error": str(error)}
+        topic = delivery.response_topic if self._may_answer_on(delivery.response_topic) else None
+        self._link.publish(
+            topic or daemon.topic("reply"), msgspec.json.encode(reply), correlation=delivery.correlation
+        )
+
+    def _may_answer_on(self, topic: str | None) -> bool:
+        """An asker must not make the device speak on a device's own topics."""
+        if not topic or "+" in topic or "#" in topic or topic.startswith(("$", "homeassistant/")):
+            return False
+        return not topic.startswith("edge-ne/") or topic.split("/")[2:3] == ["reply"]
+
+    def _update_will(self) -> None:
+        self._link.will = (
+            self._daemon.topic("status"),
+            msgspec.json.encode(status(self._daemon, online=False)),
+        )
+
+    def _retain(self, leaf: str, payload: bytes) -> None:
+        if self._published.get(leaf) != payload and self._link.publish(
+            self._daemon.topic(leaf), payload, retain=True
+        ):
+            self._published[leaf] = payload

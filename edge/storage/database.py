@@ -1,0 +1,115 @@
+"""The SQLite file in a state folder: its tables, its format tag, and what its errors mean."""
+
+import fcntl
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from edge_ne.trainer.core.errors import EdgeNeError
+
+FORMAT = 1
+FILE_NAME = "state.db"
+
+_APPLICATION_ID = int.from_bytes(b"EdNE", "big")
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE parts (name TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE histories (origin TEXT, name TEXT, data BLOB NOT NULL, UNIQUE (origin, name));
+CREATE TABLE journal (
+    id INTEGER PRIMARY KEY, events INTEGER, types INTEGER, rejected INTEGER, heard REAL, batch BLOB NOT NULL
+);
+CREATE TABLE rules (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE expectations (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE alerts (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE last_values (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE commands (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class BusyError(EdgeNeError):
+    """Another process is writing the state."""
+
+
+def lock(folder: Path) -> IO[bytes]:
+    """Become the folder's only writer until the file is closed, or the process ends however it does."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / "lock").open("ab")
+    except OSError as error:
+        raise EdgeNeError(
+            f"cannot write the state in {folder} ({error.strerror}): choose a writable folder with --state"
+        ) from None
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise BusyError(
+            f"another edge-ne is using the state in {folder}: stop it, or choose another --state"
+        ) from None
+    return file
+
+
+def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
+    path = folder / FILE_NAME
+    missing = EdgeNeError(f"there is no state in {folder}: `edge-ne train` or `edge-ne serve` makes one")
+    if not create and not path.is_file():
+        raise missing
+    with explained(folder):
+        db = sqlite3.connect(path, timeout=30, isolation_level=None)
+        try:
+            application, version, tables = db.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) "
+                "FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+            if not tables and not create:
+                raise missing
+            if not tables:
+                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript(_SCHEMA)
+            elif application != _APPLICATION_ID:
+                raise EdgeNeError(f"{path} is another program's database: choose another --state")
+            elif version > FORMAT:
+                raise EdgeNeError(
+                    f"{path} has format {version}, and this edge-ne reads up to {FORMAT}: upgrade it"
+                )
+            # In WAL mode anything less than FULL can lose a commit when the power fails.
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA journal_size_limit = 4194304")
+        except BaseException:
+            db.close()
+            raise
+    return db
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure to read or write the state into its cause and its fix."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if "full" in str(error) or "I/O" in str(error):
+            fix = "free some space or check the disk, then start again; nothing acknowledged is lost"
+        elif "readonly" in str(error) or "unable to open" in str(error):
+            fix = "make the folder and its files writable for this user"
+        elif "locked" in str(error):
+            fix = "close the other program that has it open"
+        else:
+            raise _damaged(folder, error) from None
+        raise EdgeNeError(f"cannot use the state in {folder} ({error}): {fix}") from None
+    except (sqlite3.DatabaseError, msgspec.DecodeError, zlib.error) as error:
+        raise _damaged(folder, error) from None
+
+
+def _damaged(folder: Path, error: Exception) -> EdgeNeError:
+    return EdgeNeError(
+        f"the state in {folder} is damaged ({str(error)[:40]!a}) and was left as it is: restore a backup, "
+        "or move the folder aside to start afresh"
+    )

@@ -1,0 +1,262 @@
+"""A state folder: read by anyone at any time, written by one process.
+
+New events are appended to a journal, so that a commit writes little. A checkpoint stores the
+histories that have changed and empties the journal. Loading replays what the journal still holds.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import msgspec
+
+from edge_ne.edge.config import Config
+from edge_ne.edge.engine.state import Installed, Record, Site, State
+from edge_ne.edge.storage import database
+from edge_ne.edge.storage.stored import (
+    HistoryRecord,
+    KnowledgeRecord,
+    OverlapRecord,
+    VoidsRecord,
+    pack,
+    unpack,
+)
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.memory.history import History
+from edge_ne.trainer.memory.knowledge import Knowledge, Overlap
+
+if TYPE_CHECKING:
+    from edge_ne.export.model import ModelFile
+
+_T = TypeVar("_T")
+Rows = Literal["rules", "expectations", "alerts", "last_values", "commands"]
+Accepted = tuple[Event, float | None]
+"""An event that was learned, and the arrival time that it was learned with."""
+
+
+class Totals(msgspec.Struct, frozen=True):
+    events: int
+    types: int
+    rejected: int
+    heard: float
+
+
+class Store:
+    """Opens a folder, to read unless `write` is set. A writer creates it and keeps other writers out."""
+
+    def __init__(self, folder: Path, *, write: bool = False) -> None:
+        self.folder = folder
+        self.models = folder / "models"
+        self.journal_length = 0
+        with ExitStack() as opened:
+            if write:
+                opened.enter_context(database.lock(folder))
+            self._db = database.connect(folder, create=write)
+            opened.callback(self._db.close)
+            self._opened = opened.pop_all()
+        self._write = write
+        self._stored: dict[tuple[str, str], tuple[History, int]] = {}
+        self._stored_rules: dict[str, Rule] = {}
+        self._stored_parts: dict[str, bytes] = {}
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """All or nothing, and on disk when it ends. One inside another is part of the outer one."""
+        if self._db.in_transaction:
+            yield
+            return
+        with database.explained(self.folder), self._db:
+            self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield
+
+    def get(self, name: str, kind: type[_T] | Any, default: _T) -> _T:
+        """A named part of the state."""
+        with self.transaction(write=False):
+            row = self._db.execute("SELECT data FROM parts WHERE name = ?", [name]).fetchone()
+            return default if row is None else unpack(row[0], kind)
+
+    def put(self, name: str, value: object) -> None:
+        data = pack(value)
+        if self._stored_parts.get(name) != data:
+            with self.transaction():
+                self._db.execute("REPLACE INTO parts VALUES (?, ?)", [name, data])
+            self._stored_parts[name] = data
+
+    def rows(self, table: Rows, kind: type[_T] | Any) -> dict[Any, _T]:
+        with self.transaction(write=False):
+            found = self._db.execute(f"SELECT id, data FROM {table} ORDER BY id")
+            return {id_: msgspec.msgpack.decode(data, type=kind) for id_, data in found}
+
+    def change(self, table: Rows, changes: Mapping[Any, object | None]) -> None:
+        """Store rows by id. None deletes one, and an id of None appends one."""
+        if changes:
+            with self.transaction():
+                stored = (
+                    (id_, msgspec.msgpack.encode(row)) for id_, row in changes.items() if row is not None
+                )
+                self._db.executemany(f"REPLACE INTO {table} VALUES (?, ?)", stored)
+                gone = ([id_] for id_, row in changes.items() if row is None)
+                self._db.executemany(f"DELETE FROM {table} WHERE id = ?", gone)
+
+    def totals(self) -> Totals:
+        with self.transaction(write=False):
+            row = self._db.execute(
+                "SELECT events, types, rejected, heard FROM journal ORDER BY id DESC"
+            ).fetchone()
+        return Totals(*row) if row else Totals(0, 0, 0, 0.0)
+
+    def used_bytes(self) -> int:
+        """The size of the database without its free pages, which are used again before it grows."""
+        with self.transaction(write=False):
+            query = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            pages, free, size = self._db.execute(query).fetchone()
+        return int((pages - free) * size)
+
+    def site(self) -> Site:
+        return self.get("site", Site, Site())
+
+    def rules(self) -> list[Rule]:
+        """The rules as users see them, without loading what they were learned from."""
+        with self.transaction(write=False):
+            site = self.site()
+            return site.controls.apply(self.rows("rules", Rule).values(), site.manual)
+
+    def load(self) -> State | None:
+        """The whole state, or None if nothing has been stored yet."""
+        with self.transaction(write=False):
+            record: KnowledgeRecord | None = self.get("knowledge", KnowledgeRecord, None)
+            if record is None:
+                return None
+            knowledge, totals = record.restore(), self.totals()
+            knowledge.keep = self.get("keep", int, knowledge.keep)
+            self._stored_rules = self.rows("rules", Rule)
+            state = State(
+                knowledge,
+                self.site(),
+                list(self._stored_rules.values()),
+                self.get("records", dict[str, Record], {}),
+                self.get("sources", dict[str, str], {}),
+                totals.rejected,
+                totals.heard,
+            )
+            if installed := state.site.model:  # First, as a daemon that rolls back removes its files.
+                knowledge.model, knowledge.overlap = read_installed(self.models, installed)
+            self._load_histories(state)
+            voids = self.get("voids", VoidsRecord, VoidsRecord(knowledge.outages, {}, set()))
+            knowledge.outages, knowledge.forgotten_pairs = voids.outages, voids.pairs
+            knowledge.forgotten_types = voids.types
+        return state
+
+    def _load_histories(self, state: State) -> None:
+        origins = {origin.id: origin for origin in state.knowledge.origins}
+        for origin, name, data in self._db.execute("SELECT origin, name, data FROM histories"):
+            if origin not in origins:
+                raise msgspec.DecodeError("a history belongs to no origin")
+            record: HistoryRecord = unpack(data, HistoryRecord)
+            history = origins[origin].histories[name] = record.restore()
+            if self._write:
+                self._stored[origin, name] = history, history.events
+        for (data,) in self._db.execute("SELECT batch FROM journal ORDER BY id"):
+            batch: list[Accepted] = unpack(data, list[Accepted])
+            self.journal_length += 1 + len(batch)
+            for event, arrival in batch:
+                state.knowledge.learn(event, arrival)
+                if event.source:
+                    state.sources[event.name] = event.source
+
+    def open_state(self, config: Config, device: str | None = None) -> State:
+        """The state to go on learning with: the stored one, or a new one, made to agree with the config."""
+        given = config.learning.given()
+        state = self.load() or State(Knowledge(Settings(**given)))
+        knowledge, site = state.knowledge, state.site
+        if "half_life" in given and not knowledge.model:
+            knowledge.settings = msgspec.structs.replace(knowledge.settings, half_life=given["half_life"])
+        asked = Settings(**msgspec.structs.asdict(knowledge.settings) | given)
+        if differences := knowledge.settings.differences(asked):
+            raise EdgeNeError(
+                f"the state in {self.folder} was learned with other settings: its {'; '.join(differences)}. "
+                "Leave those options out, or start another --state"
+            )
+        home = str(self.folder.resolve())
+        if site.home != home or device not in (None, site.device):
+            # This may be a copy whose twin goes on learning, and the two must not share an origin.
+            knowledge.fork()
+        site.home, site.device = home, device or site.device
+        knowledge.keep = config.limits.keep
+        return state
+
+    def append(self, state: State, batch: Iterable[Accepted], types: int) -> None:
+        """Add newly learned events to the journal, with the totals that they bring."""
+        batch = list(batch)
+        with self.transaction():
+            row = state.knowledge.events, types, state.rejected, state.heard, pack(batch)
+            self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?)", row)
+        self.journal_length += 1 + len(batch)
+
+    def save_findings(self, state: State) -> None:
+        """Store what has changed of the rules, the site and the voids."""
+        knowledge, rules = state.knowledge, {rule.id: rule for rule in state.learned}
+        changed = {id_: rule for id_, rule in rules.items() if rule != self._stored_rules.get(id_)}
+        with self.transaction():
+            self.change("rules", dict.fromkeys(self._stored_rules.keys() - rules.keys()) | changed)
+            self.put("site", state.site)
+            self.put(
+                "voids", VoidsRecord(knowledge.outages, knowledge.forgotten_pairs, knowledge.forgotten_types)
+            )
+        self._stored_rules = rules
+
+    def checkpoint(self, state: State) -> None:
+        """Store everything, and empty the journal."""
+        knowledge = state.knowledge
+        current = {
+            (origin.id, name): (history, history.events)
+            for origin in knowledge.origins
+            for name, history in origin.histories.items()
+        }
+        changed = (
+            (*place, pack(HistoryRecord.of(version[0])))
+            for place, version in current.items()
+            if self._stored.get(place) != version
+        )
+        with self.transaction():
+            gone = self._stored.keys() - current.keys()
+            self._db.executemany("DELETE FROM histories WHERE origin = ? AND name = ?", gone)
+            self._db.executemany("REPLACE INTO histories VALUES (?, ?, ?)", changed)
+            self.put("knowledge", KnowledgeRecord.of(knowledge))
+            self.put("keep", knowledge.keep)
+            self.put("records", state.records)
+            self.put("sources", state.sources)
+            self.save_findings(state)
+            self._db.execute("DELETE FROM journal")
+            self.journal_length = 0
+            self.append(state, [], len(knowledge.names()))
+        self._stored = current
+
+
+def read_installed(models: Path, installed: Installed) -> "tuple[ModelFile, Overlap | None]":
+    from edge_ne.export.model import load_model  # Most states have no model, and onnx is slow to import.
+
+    model = load_model(models / installed.file)
+    if installed.overlap is None:
+        return model, None
+    overlap: OverlapRecord = unpack((models / installed.overlap).read_bytes(), OverlapRecord)
+    return model, overlap.restore(model.settings.dim)
+
+
+def read_state(folder: Path) -> State:
+    """The state as it stands, whether or not the daemon is running."""
+    with Store(folder) as store:
+        state = store.load()
+    if state is None:
+        raise EdgeNeError(f"nothing has been learned in {folder} yet: run `edge-ne train` or `edge-ne serve`")
+    return state

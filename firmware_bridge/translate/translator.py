@@ -1,0 +1,147 @@
+"""Turns MQTT messages into events, by the preset of the first source that takes each."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timezone, tzinfo
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from edge_ne.firmware_bridge.messages import BadInputError, Message, Reading
+from edge_ne.firmware_bridge.topics import covers, fixed_prefix, why_never_read, widest
+from edge_ne.firmware_bridge.translate.memory import Memory, Timers
+from edge_ne.firmware_bridge.translate.native import read_native
+from edge_ne.firmware_bridge.translate.observation import Observation, Source
+from edge_ne.firmware_bridge.translate.presets import Preset, find_preset
+from edge_ne.firmware_bridge.translate.sources import SourceConfig
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import Event
+
+__all__ = ["Reading", "SourceConfig", "Translator"]
+
+MAX_TOPIC_LENGTH = 1024
+_CACHED_TOPICS = 4096
+
+_Reader = Callable[[Message], Reading]
+
+
+class _Route(NamedTuple):
+    topic_filter: str
+    base: str
+    preset: Preset
+    source: Source
+
+
+class Translator:
+    """Reads messages, and remembers what it must between them. Use it from one thread.
+
+    Args:
+        sources: The config's `[[source]]` tables.
+        topics: More filters, which carry the native format, or that of the one preset given.
+        presets: More presets, on their usual topics unless `topics` are given.
+        zone: The zone of times without an offset.
+        memory: All that `take_changes` has returned so far, folded into one map.
+
+    Attributes:
+        filters: What to subscribe to. None of them covers another.
+
+    >>> translator = Translator(presets=["zigbee2mqtt"])
+    >>> for payload in (b'{"contact": true}', b'{"contact": false}'):
+    ...     reading = translator.translate(Message("zigbee2mqtt/hatch", payload, arrival=1.7e9))
+    ...     print([event.name for event in reading.events], reading.ignored)
+    [] hatch.contact=true is the baseline
+    ['hatch.contact=false'] None
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[SourceConfig] = (),
+        *,
+        topics: Sequence[str] = (),
+        presets: Sequence[str] = (),
+        zone: tzinfo = timezone.utc,
+        memory: Mapping[str, bytes] | None = None,
+    ) -> None:
+        self._memory = Memory(memory or {})
+        self._timers = Timers(self._memory)
+        self._routes: list[_Route] = []
+        for config in [*sources, *_from_flags(topics, presets)] or [SourceConfig()]:
+            preset, source = find_preset(config), Source(config, zone, self._memory, self._timers)
+            for topic_filter in [config.topic] if config.topic else preset.topics:
+                self._routes.append(_Route(topic_filter, _base(topic_filter, config, preset), preset, source))
+        self._routes.sort(key=lambda route: route.topic_filter == "#")  # a catch-all gets what is left
+        self.filters = widest(route.topic_filter for route in self._routes)
+        self._reader_for = lru_cache(_CACHED_TOPICS)(self._choose_reader)
+
+    def translate(self, message: Message) -> Reading:
+        """What a message means. This never raises."""
+        topic = message.topic
+        try:
+            if len(topic) > MAX_TOPIC_LENGTH:
+                raise BadInputError(f"the topic is longer than {MAX_TOPIC_LENGTH:,} characters")
+            return self._reader_for(topic)(message)
+        except BadInputError as error:
+            return Reading(rejected=[str(error)])
+        except Exception as error:  # noqa: BLE001 - a message that finds a bug must not stop the daemon
+            return Reading(rejected=[f"internal error: {error!r:.200}"])
+
+    def due(self, now: float) -> list[Event]:
+        """The events that time alone has brought about. Call it often, and before later messages."""
+        return self._timers.due(now)
+
+    def take_changes(self) -> dict[str, bytes | None]:
+        """What to store of the memory since the previous call. None deletes an entry."""
+        return self._memory.take_changes()
+
+    def _choose_reader(self, topic: str, start: int = 0) -> _Reader:
+        if why := why_never_read(topic):
+            return lambda _: Reading(ignored=why)
+        for position, route in enumerate(self._routes[start:], start):
+            if not covers(route.topic_filter, topic):
+                continue
+            config = route.source.config
+            if any(covers(ignored, topic) for ignored in config.ignore_topics):
+                return lambda _: Reading(ignored="the topic is left out by the config")
+            if route.preset.read:
+                return partial(self._read_preset, position, route.preset.read)
+            stand_in = "" if topic == route.base else topic.removeprefix(route.base + "/")
+            read = partial(read_native, stand_in, route.source.zone)
+            return partial(_read_filtered, read, route.source) if config.ignore or config.only else read
+        return lambda _: Reading(ignored="no source reads this kind of message")
+
+    def _read_preset(self, position: int, read: Callable[[Observation], None], message: Message) -> Reading:
+        route = self._routes[position]
+        seen = Observation(route.source, route.base, message)
+        try:
+            read(seen)
+        except BadInputError as error:
+            seen.reject(str(error))  # what came before the fault is already remembered, so it counts
+        if seen.declined:
+            return self._choose_reader(message.topic, position + 1)(message)
+        return seen.reading()
+
+
+def _from_flags(topics: Sequence[str], presets: Sequence[str]) -> list[SourceConfig]:
+    if not topics:
+        return [SourceConfig(preset=preset) for preset in presets]
+    if len(presets) > 1:
+        raise EdgeNeError(
+            "--topic goes with one --preset at most: for more, write [[source]] tables in --config"
+        )
+    return [SourceConfig(topic, presets[0] if presets else "native") for topic in topics]
+
+
+def _base(topic_filter: str, config: SourceConfig, preset: Preset) -> str:
+    """The levels that all of a publisher's topics begin with, or nothing if that is not known."""
+    if config.base_topic is not None:
+        return config.base_topic.removesuffix("/")
+    if topic_filter == "#" and not preset.read:
+        return preset.base
+    return preset.base if topic_filter.startswith(preset.base + "/") else fixed_prefix(topic_filter)
+
+
+def _read_filtered(read: _Reader, source: Source, message: Message) -> Reading:
+    reading = read(message)
+    wanted = [event for event in reading.events if source.wants(event.name)]
+    if reading.events and not wanted:
+        reading.ignored = "left out by the config"
+    reading.events = wanted
+    return reading

@@ -1,0 +1,140 @@
+"""What happens when the disk, the clock or a thread fails."""
+
+import os
+import resource
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from edge_ne.benchmarks.plant import plant
+from edge_ne.benchmarks.reliability.faults import run_faults
+from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Limits
+from edge_ne.edge.daemon import watermark as hearing
+from edge_ne.edge.engine.study import Analyst
+from edge_ne.edge.launch.serve import open_daemon
+from edge_ne.edge.offline.backtest import Backtest
+from edge_ne.edge.storage.recorder import Recorder
+from edge_ne.edge.storage.store import Store, read_state
+from edge_ne.trainer.core.events import Event
+from tests.live import run, until
+from tests.streams import START, irregular, native, stream
+
+
+@pytest.mark.usefixtures("mosquitto")
+def test_kills_and_broker_restarts_lose_and_double_nothing():
+    faults = run_faults(kills=5, restarts=2)
+    assert faults.published > 500
+    assert faults.passed, faults
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_full_disk_ends_the_daemon_and_loses_nothing(mosquitto, serve, observe):
+    daemon, site = serve("--broker", mosquitto.url), observe(mosquitto.port)
+    room = (daemon.state / "state.db-wal").stat().st_size + 30_000
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (room, room))
+    events = native(plant(100, START, 60_000))
+    for start in range(0, len(events), 100):
+        site.publish("events/all", events[start : start + 100])
+    assert daemon.process.wait(60) == 1
+    assert "free some space" in daemon.log
+    assert "Traceback" not in daemon.log
+    assert daemon.events < len(events)
+    daemon.start()
+    until(lambda: daemon.events == len(events))
+
+
+def test_a_state_that_cannot_be_written_is_named(tmp_path):
+    folder = tmp_path / "state"
+    folder.mkdir(0o555)
+    if os.access(folder, os.W_OK):  # Permissions do not bind root, but /proc does.
+        folder = "/proc/edge-ne"
+    done = run("serve", "--state", folder, check=False)
+    assert done.returncode == 1
+    assert f"cannot write the state in {folder}" in done.stderr
+
+
+@contextmanager
+def daemon_in_a_thread(folder, config):
+    opened, ready = [], threading.Event()
+
+    def serve():
+        with open_daemon(folder, config) as daemon:
+            opened.append(daemon)
+            ready.set()
+            daemon.run()
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(serve)
+        assert ready.wait(60)
+        try:
+            until(lambda: opened[0].link.connected)
+            yield opened[0], running
+        finally:
+            opened[0].stopping = True
+
+
+def test_the_daemon_ends_if_its_worker_dies(mosquitto, observe, tmp_path, monkeypatch):
+    def fail(*_):
+        raise MemoryError("in the worker")
+
+    monkeypatch.setattr(Analyst, "study", fail)
+    with daemon_in_a_thread(tmp_path / "dev", Config(broker=mosquitto.url, device="dev")) as (_, running):
+        site = observe(mosquitto.port)
+        site.publish("events/all", native(stream(a=irregular(3))))
+        with pytest.raises(MemoryError, match="in the worker"):
+            running.result(60)
+    assert site.wait("status", lambda status: not status["online"])
+    assert read_state(tmp_path / "dev").knowledge.events == 3
+
+
+@pytest.mark.parametrize("jump", [7200, -7200])
+def test_a_clock_that_jumps_raises_no_alert(mosquitto, observe, tmp_path, monkeypatch, caplog, jump):
+    rule = HandRule(body="start", head="done", within=Duration(600))
+    config = Config(broker=mosquitto.url, device="dev", rule=(rule,), alerts=Alerts(grace=Duration(0)))
+    with daemon_in_a_thread(tmp_path / "dev", config) as (daemon, _):
+        site = observe(mosquitto.port)
+        site.publish("events/start", {})
+        site.wait("expected")
+        moved = SimpleNamespace(time=lambda: time.time() + jump, monotonic=time.monotonic, sleep=time.sleep)
+        for module in (
+            "edge_ne.edge.daemon.loop",
+            "edge_ne.edge.daemon.watermark",
+            "edge_ne.firmware_bridge.mqtt.link",
+        ):
+            monkeypatch.setattr(f"{module}.time", moved)
+        until(lambda: "the clock jumped by" in caplog.text)
+        site.publish("events/other", {})
+        site.wait("status", lambda status: status["events"] == 2 and status["expectations"] == 0)
+        assert not daemon.outbox.recent
+
+
+def test_alerts_come_even_where_the_acl_denies_the_marker(
+    start_mosquitto, observe, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(hearing, "_GIVE_UP", 1.5)
+    (tmp_path / "acl").write_text("topic deny edge-ne/dev/sync\ntopic readwrite #\n")
+    broker = start_mosquitto(extra=f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
+    rule = HandRule(body="start", head="done", within=Duration(1))
+    config = Config(broker=broker.url, device="dev", rule=(rule,), alerts=Alerts(grace=Duration(0)))
+    with daemon_in_a_thread(tmp_path / "dev", config):
+        site = observe(broker.port)
+        until(lambda: "let this device read and write it" in caplog.text)
+        site.publish("events/start", {})
+        assert site.wait("alerts")["kind"] == "overdue"
+
+
+def test_past_the_disk_limit_the_rarest_types_go(tmp_path):
+    pipeline = Backtest(Config(limits=Limits(disk_bytes=1 << 20))).pipeline
+    with Store(tmp_path, write=True) as store:
+        recorder = Recorder(store, pipeline)
+        for event in stream(busy=irregular(50)) + [Event(f"{n:0200}", START) for n in range(15_000)]:
+            recorder.accept(event, START)
+        store.journal_length = 10**6
+        recorder.write(pipeline.take())
+    knowledge = read_state(tmp_path).knowledge
+    assert pipeline.evicted == 15_001 - len(knowledge.names()) > 3000
+    assert "busy" in knowledge

@@ -1,0 +1,1 @@
+"""Events, their names, time and settings."""

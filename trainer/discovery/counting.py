@@ -1,0 +1,109 @@
+"""Exact counting of which bodies a head answers. Bodies and heads are ascending positions."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Ints
+
+
+def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
+    """Pair bodies and heads one to one, greedily in time order. Gives each body's head index, or -1.
+
+    >>> match(np.array([0, 1, 50]), np.array([10, 70]), 5, 15)
+    array([ 0, -1, -1])
+    """
+    first, beyond = heads.searchsorted(bodies + low), heads.searchsorted(bodies + high, "right")
+    matches = np.where(first < beyond, first, -1)
+    hopeful = (matches >= 0).nonzero()[0]
+    first = first[hopeful]
+    if np.count_nonzero(first[1:] == first[:-1]):
+        matches[hopeful] = _share_out(first, beyond[hopeful])
+    return matches
+
+
+def _share_out(first: Ints, beyond: Ints) -> Ints:
+    """Give each body the next free head from `first` up to `beyond`, or -1, without a loop over bodies.
+
+    Each body moves the next free head to min(max(free, first) + 1, beyond). Less the body's rank, that
+    clamps a number between two bounds, and a chain of clamps is one clamp, so doubling finds them all.
+    """
+    rank = np.arange(len(first))
+    bounds = np.stack([first - rank, beyond - rank - 1])
+    step = 1
+    while step < len(first):
+        bounds[:, step:] = np.minimum(np.maximum(bounds[:, :-step], bounds[0, step:]), bounds[1, step:])
+        step *= 2
+    granted = first.copy()
+    granted[1:] = np.maximum(first[1:], bounds[0, :-1] + rank[1:])
+    return np.where(granted < beyond, granted, -1)
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """The indices of several ranges, one after another.
+
+    >>> ranges(np.array([2, 7]), np.array([3, 1]))
+    array([2, 3, 4, 7])
+    """
+    indices: Ints = np.arange(sizes.sum()) + np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    return indices
+
+
+def all_lags(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
+    """The lag from each body to every head in its window."""
+    first = heads.searchsorted(bodies + low)
+    sizes = heads.searchsorted(bodies + high, "right") - first
+    return heads[ranges(first, sizes)] - np.repeat(bodies, sizes)
+
+
+def nearest_lags(bodies: Ints, heads: Ints, low: int, high: int, lag: int) -> Ints:
+    """Each body's lag to the head nearest `lag` in the window, or -1. A head goes to the body it fits best.
+
+    Greedy matching counts best, but after one missing head it pairs each body with the next one's.
+    This does not, so lags are measured with it.
+    """
+    if not len(heads):
+        return np.full(len(bodies), -1)
+    after = heads.searchsorted(bodies + lag)
+    choices = np.stack([np.maximum(after - 1, 0), np.minimum(after, len(heads) - 1)])
+    lags = heads[choices] - bodies
+    misfit = np.where((lags >= low) & (lags <= high), np.abs(np.log(np.maximum(lags, 1) / lag)), np.inf)
+    best = misfit.argmin(axis=0), np.arange(len(bodies))
+    order = misfit[best].argsort(kind="stable")[: np.isfinite(misfit[best]).sum()]
+    winners = order[np.unique(choices[best][order], return_index=True)[1]]
+    result = np.full(len(bodies), -1)
+    result[winners] = lags[best][winners]
+    return result
+
+
+class Confidences(NamedTuple):
+    """The paper's three measures of a regularity."""
+
+    standard: float
+    head_coverage: float
+    general: float
+
+
+def confidences(support: int, bodies: int, heads: int) -> Confidences:
+    """
+    >>> confidences(support=3, bodies=4, heads=6)
+    Confidences(standard=0.75, head_coverage=0.5, general=0.6)
+    """
+    return Confidences(support / bodies, support / heads, 2 * support / (bodies + heads))
+
+
+def surprise(hits: int, trials: int, chance: float) -> float:
+    """-ln of the probability of at least this many hits, or a little less.
+
+    >>> round(math.exp(-surprise(10, 10, 0.5)) * 1024, 6)
+    1.0
+    """
+    if hits <= trials * chance:
+        return 0.0
+    misses = trials - hits
+    ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(misses + 1)
+    exactly = ways + hits * math.log(chance) + misses * math.log1p(-chance)
+    # The binomial terms beyond `hits` shrink at least as fast as a geometric series with this ratio.
+    ratio = misses * chance / ((hits + 1) * (1 - chance))
+    return max(0.0, math.log1p(-ratio) - exactly)

@@ -1,0 +1,202 @@
+"""Finding rules among all pairs of types, and keeping them up to date.
+
+For each body, the vectors propose the heads and lags that stand out, and so does a histogram of lags
+where the site is small enough for one. Each proposal is then counted exactly against chance. A pass
+works only on the pairs that new events can have affected.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from datetime import timezone, tzinfo
+from itertools import count
+from typing import NamedTuple
+
+from edge_ne.trainer.discovery.arrange import arrange
+from edge_ne.trainer.discovery.confirm import (
+    confirm,
+    contradicted,
+    least_surprise,
+    outweighs,
+    review,
+    screened,
+)
+from edge_ne.trainer.discovery.evidence import Evidence, Track
+from edge_ne.trainer.discovery.routines import find_routines
+from edge_ne.trainer.discovery.rules import Routine, Rule
+from edge_ne.trainer.discovery.tracks import Tracks
+from edge_ne.trainer.discovery.windows import Window, Windows
+from edge_ne.trainer.embedding.scan import propose
+from edge_ne.trainer.embedding.scorer import Scorer
+from edge_ne.trainer.memory.knowledge import Knowledge
+
+MOST_RULES_PER_BODY = 50
+EVER = -(2**62)
+"""A time before all events, for a type whose whole history is new."""
+
+_HEADS_PROPOSED = 15
+_GROWTH = 0.25
+
+Progress = Callable[[int, int], None]
+"""Told the steps done and the steps in all, between bodies. It may sleep, or raise to stop the pass."""
+
+
+class Findings(NamedTuple):
+    rules: list[Rule]
+    routines: list[Routine]
+
+
+class _Searched(NamedTuple):
+    """What a body had when it was last searched against all heads."""
+
+    onsets: int
+    until: int
+
+    def is_outgrown_by(self, track: Track) -> bool:
+        new = max(len(track) - self.onsets, int((track.times > self.until).sum()))
+        return new >= _GROWTH * self.onsets
+
+
+class Discovery:
+    def __init__(self, scorer: Scorer, rules: Iterable[Rule] = (), zone: tzinfo = timezone.utc) -> None:
+        self.scorer = scorer
+        self.zone = zone
+        self._rules: dict[str, dict[str, Rule]] = {}
+        for rule in rules:
+            self._rules.setdefault(rule.body, {})[rule.head] = rule
+        self._tracks = Tracks()
+        self._routines: dict[str, list[Routine]] = {}
+        self._searched: dict[str, _Searched] = {}
+        self._stale: set[str] = set()
+        self._grown: set[str] = set()
+        self._new_for_routines: set[str] = set()
+        self._news_from = -EVER
+
+    @property
+    def behind(self) -> bool:
+        """Whether a thorough pass has anything to do."""
+        return bool(self._stale)
+
+    def update(
+        self,
+        knowledge: Knowledge,
+        changed: Mapping[str, int],
+        *,
+        thorough: bool = True,
+        pinned: Collection[str] = (),
+        progress: Progress = lambda done, total: None,
+    ) -> Findings:
+        """Bring the findings up to date.
+
+        Args:
+            knowledge: Must not change during the call.
+            changed: The types with new events, each with the time of its earliest one.
+            thorough: Search every body that is affected, and not just those that have grown by a quarter.
+            pinned: Ids of rules that are never retired.
+            progress: See `Progress`.
+        """
+        windows, tracks = Windows(knowledge.settings), self._tracks
+        tracks.knowledge = knowledge
+        self._refresh(changed, windows)
+        searches = [(sorted(self._grown), tracks.active_since(EVER))]
+        if thorough:
+            # A pair gains support only from a head that is no older than the new events.
+            searches.append((sorted(self._stale - self._grown), tracks.active_since(self._news_from)))
+        reviewed = sorted(self._rules.keys() & self._stale)
+        steps, total = count(), len(reviewed) + sum(len(bodies) for bodies, _ in searches)
+        for name in reviewed:
+            progress(next(steps), total)
+            self._review(tracks[name], windows, pinned, in_full=thorough or name in self._grown)
+        for bodies, heads in searches:
+            for body, proposed in self._proposals(bodies, heads, windows):
+                progress(next(steps), total)
+                self._search(body, proposed, windows)
+                self._note_searched(body)
+        if not self._stale:
+            self._news_from = -EVER
+        rules = (rule for heads in self._rules.values() for rule in heads.values())
+        routines = [routine for name in sorted(self._routines) for routine in self._routines[name]]
+        return Findings(arrange(rules, tracks.distance, knowledge.settings.tick), routines)
+
+    def _refresh(self, changed: Mapping[str, int], windows: Windows) -> None:
+        for name in changed:
+            if track := self._tracks.refresh(name):
+                self._new_for_routines.add(name)
+                if self._searched.get(name, _Searched(0, EVER)).is_outgrown_by(track):
+                    self._grown.add(name)
+            else:
+                self._routines.pop(name, None)
+                self._searched.pop(name, None)
+        if changed:
+            earliest = min(changed.values())
+            self._news_from = min(self._news_from, earliest)
+            self._stale.update(self._tracks.active_since(earliest - windows.longest), self._grown)
+        for names in (self._stale, self._grown, self._new_for_routines):
+            names.intersection_update(self._tracks.latest)
+
+    def _review(self, body: Track, windows: Windows, pinned: Collection[str], in_full: bool) -> None:
+        rules = self._rules[body.name]
+        for head, rule in list(rules.items()):
+            evidence = Evidence(body, self._tracks[head], self._tracks.knowledge)
+            if not in_full and not contradicted(rule, evidence):
+                continue
+            if fresh := review(rule, evidence, windows):
+                rules[head] = fresh
+            elif rule.id not in pinned:
+                del rules[head]
+
+    def _proposals(
+        self, bodies: list[str], heads: list[str], windows: Windows
+    ) -> Iterator[tuple[Track, dict[str, list[Window]]]]:
+        """For each body, the windows to try for those of the heads that stand out."""
+        tracks = self._tracks
+        if not bodies or not heads:
+            yield from ((tracks[name], {}) for name in bodies)
+            return
+        timeline, head_vectors = tracks.timeline(heads), tracks.vectors(heads)
+        body_vectors = head_vectors if bodies == heads else tracks.vectors(bodies)
+        noise = math.sqrt(2 * math.log(10 * len(tracks.latest)))  # Unrelated heads often reach this score.
+        scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED)
+        for name, proposals in zip(bodies, scanned, strict=True):
+            body = tracks[name]
+            proposed = (windows.promising(body.positions, timeline) if timeline else None) or {}
+            counted = set(proposed)
+            for head, lag, broad, score in proposals:
+                if score >= noise and head not in counted and heads[head] != name:
+                    evidence = Evidence(body, tracks[heads[head]], tracks.knowledge)
+                    proposed.setdefault(head, []).extend(screened(evidence, windows.around(lag, broad)))
+            yield body, {heads[head]: each for head, each in proposed.items() if each and heads[head] != name}
+
+    def _search(self, body: Track, proposed: dict[str, list[Window]], windows: Windows) -> None:
+        tracks, rules = self._tracks, self._rules.get(body.name, {})
+        needed = least_surprise(len(tracks.latest), windows)
+        for head, each in proposed.items():
+            rule = confirm(Evidence(body, tracks[head], tracks.knowledge), each, windows, needed)
+            known = rules.get(head)
+            if rule and (not known or (rule.p_value < known.p_value and not outweighs(known, rule))):
+                rules[head] = rule
+        if rules:
+            kept = sorted(rules.values(), key=lambda rule: rule.p_value)[:MOST_RULES_PER_BODY]
+            self._rules[body.name] = {rule.head: rule for rule in kept}
+
+    def _note_searched(self, body: Track) -> None:
+        name = body.name
+        if name in self._grown:
+            self._searched[name] = _Searched(len(body), self._tracks.latest[name])
+            self._tracks.forget_distances(name)
+        if name in self._new_for_routines:
+            self._routines[name] = find_routines(name, body.times, self.zone)
+        for names in (self._stale, self._grown, self._new_for_routines):
+            names.discard(name)
+
+
+def discover(
+    knowledge: Knowledge,
+    scorer: Scorer,
+    rules: Iterable[Rule] = (),
+    zone: tzinfo = timezone.utc,
+    pinned: Collection[str] = (),
+    progress: Progress = lambda done, total: None,
+) -> Findings:
+    """One thorough pass over everything, starting from the rules already known."""
+    everything = dict.fromkeys(knowledge.names(), EVER)
+    return Discovery(scorer, rules, zone).update(knowledge, everything, pinned=pinned, progress=progress)

@@ -1,0 +1,1 @@
+"""The Noether Embedding: frequencies, the table, kernels, decoders and the scan."""

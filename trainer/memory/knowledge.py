@@ -1,0 +1,361 @@
+"""Everything known of a site's events: own learning, merged learning, and a pushed model.
+
+    table = pushed model + Σ over origins of (its sums − the part of them that is inside the model)
+
+Each origin appears once, so nothing is counted twice however often learning goes round a fleet.
+"""
+
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Protocol
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats, Ints
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.embedding.spectrum import Spectrum, log_frequencies
+from edge_ne.trainer.embedding.table import Table, fading
+from edge_ne.trainer.memory.history import BLOCK, DEFAULT_KEEP, History
+from edge_ne.trainer.memory.occurrences import NO_TIMES, Occurrences, key_hash
+from edge_ne.trainer.memory.origin import Origin
+from edge_ne.trainer.memory.outages import Outages
+
+REMEMBERED_IDS = 100_000
+_REMEMBERED_BLOCKS = 100_000 // BLOCK
+
+
+class Model(Protocol):
+    """Finished learning, as read from a model file.
+
+    Attributes:
+        rows: The row of each type that it holds.
+        columns: Which of the settings' frequencies it keeps, ascending.
+        omega: Those frequencies.
+        reference: The time that its sums are faded to, in milliseconds.
+        sequences: How many events of each origin it includes.
+        fingerprints: As `Knowledge.fingerprints`.
+    """
+
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def rows(self) -> Mapping[str, int]: ...
+    @property
+    def columns(self) -> Ints: ...
+    @property
+    def omega(self) -> Floats: ...
+    @property
+    def reference(self) -> int: ...
+    @property
+    def sequences(self) -> Mapping[str, int]: ...
+    @property
+    def fingerprints(self) -> Mapping[str, str]: ...
+
+    def table(self, names: Sequence[str]) -> Table: ...
+
+    def onsets(self, origin: str, name: str) -> int:
+        """How many of this origin's onsets of this type it includes."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The part of the origins' sums that a model includes, faded to the model's reference time."""
+
+    rows: Mapping[str, int]
+    table: Table
+
+
+def _fingerprint(origin: Origin) -> str | None:
+    """The same for origins that have read the same files and learned nothing else."""
+    if not 0 < origin.sequence <= sum(file.events for file in origin.files):
+        return None
+    content = " ".join([str(origin.sequence), *sorted(file.sha256 for file in origin.files)])
+    return blake2b(content.encode(), digest_size=8).hexdigest()
+
+
+def _id_in(model: Model | None, origin: Origin) -> str:
+    """An origin's id in a model, which may hold the same files as another origin read them."""
+    if model is None or origin.id in model.sequences:
+        return origin.id
+    return model.fingerprints.get(_fingerprint(origin) or "", origin.id)
+
+
+def _still_held(earlier: Origin, now: Origin) -> Origin:
+    """An earlier copy of an origin, without the types that have been forgotten since."""
+
+    def goes_on(old: History, new: History | None) -> bool:
+        if new is None or new.events < old.events:
+            return False
+        return new.settled is not None or not old.times or old.newest in new.times
+
+    kept = {name: old for name, old in earlier.histories.items() if goes_on(old, now.histories.get(name))}
+    return replace(earlier, histories=kept)
+
+
+class Knowledge:
+    """Learns events one at a time, in any order, and gives the table for any types.
+
+    Attributes:
+        newest: The latest time learned, in milliseconds.
+        recent_blocks: The events settled last, so that a fast replay that comes again is recognised.
+        forgotten_pairs: For the id of each forgotten rule, the time up to which its evidence is void.
+        forgotten_types: Types whose rows in the model are void.
+
+    >>> knowledge = Knowledge(Settings())
+    >>> [knowledge.learn(Event("door", time)) for time in (100.0, 110.0, 100.0, 900.0)]
+    [True, True, False, True]
+    >>> knowledge.events, knowledge.table(["door"]).counts
+    (3, array([2.]))
+    """
+
+    def __init__(self, settings: Settings, omega: Floats | None = None, keep: int = DEFAULT_KEEP) -> None:
+        self.settings = settings
+        self.spectrum = Spectrum(log_frequencies(settings) if omega is None else omega)
+        self.keep = keep
+        self.own = Origin()
+        self.others: dict[str, Origin] = {}
+        self.model: Model | None = None
+        self.overlap: Overlap | None = None
+        self.newest = 0
+        self.outages = Outages()
+        self.forgotten_pairs: dict[str, int] = {}
+        self.forgotten_types: set[str] = set()
+        self.recent_ids: deque[int] = deque()
+        self.recent_blocks: deque[tuple[str, Occurrences]] = deque(maxlen=_REMEMBERED_BLOCKS)
+        self._id_set: set[int] = set()
+
+    def learn(self, event: Event, arrival: float | None = None) -> bool:
+        """Learn an event, unless it is a repeat. One with no time and no `arrival` is only counted."""
+        name = event.name
+        if event.id is not None and not self.remember_id(key_hash(f"{name}\0{event.id}")):
+            return False
+        history = self.own.histories.get(name)
+        seconds = arrival if event.time is None else event.time
+        if seconds is not None:
+            time, key = round(1000 * seconds), key_hash(event.key)
+            if event.time is not None and self._is_repeat(name, time, key):
+                return False
+        if history is None:
+            history = self.own.histories[name] = History()
+        history.events += 1
+        self.own.sequence += 1
+        if seconds is not None:
+            history.add(time, key)
+            while history.can_settle():
+                self.recent_blocks.append((name, history.settle(self.settings, self.spectrum, self.keep)))
+            if time > self.newest:
+                self.newest = time
+        return True
+
+    def remember_id(self, fingerprint: int) -> bool:
+        """Note an event's id, and say whether it is new."""
+        if fingerprint in self._id_set:
+            return False
+        self._id_set.add(fingerprint)
+        self.recent_ids.append(fingerprint)
+        if len(self.recent_ids) > REMEMBERED_IDS:
+            self._id_set.remove(self.recent_ids.popleft())
+        return True
+
+    def _is_repeat(self, name: str, time: int, key: int) -> bool:
+        for origin in (self.own, *self.others.values()):
+            history = origin.histories.get(name)
+            if history is None or time > history.newest:
+                continue
+            if history.has(time, key):
+                return True
+            if history.settled and time <= history.settled.until and self._was_settled(name, time, key):
+                return True
+        return False
+
+    def _was_settled(self, name: str, time: int, key: int) -> bool:
+        return any(
+            each == name and block.times[0] <= time <= block.times[-1] and time + key in block.positions
+            for each, block in self.recent_blocks
+        )
+
+    def forget(self, name: str) -> None:
+        """Drop all that is known of a type. If it comes again, it is learned afresh."""
+        if self._in_model(name):
+            self.forgotten_types.add(name)
+        self.outages.spans.pop(name, None)
+        for origin in self.origins:
+            origin.histories.pop(name, None)
+
+    def fork(self) -> None:
+        """Go on under a new origin, because another copy of the own one may have learned more."""
+        if self.own.sequence:
+            self.others[self.own.id] = self.own
+        self.own = Origin()
+
+    @property
+    def has_sums(self) -> bool:
+        """Whether any event has been folded into a stored sum, which binds it to the settings."""
+        return any(history.settled for origin in self.origins for history in origin.histories.values())
+
+    def take_settings(self, settings: Settings) -> None:
+        """Change the settings of a knowledge that has no sums."""
+        self.settings, self.spectrum = settings, Spectrum(log_frequencies(settings))
+
+    @property
+    def origins(self) -> list[Origin]:
+        return [self.own, *self.others.values()]
+
+    @property
+    def sequences(self) -> dict[str, int]:
+        """How many events of each origin are known, by whichever way they came."""
+        sequences = dict(self.model.sequences) if self.model else {}
+        for origin in self.origins:
+            if origin.sequence > sequences.get(id_ := _id_in(self.model, origin), 0):
+                sequences[id_] = origin.sequence
+        return sequences
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        """The origins that have learned from files alone, by a hash of those files."""
+        held = {origin.id for origin in self.origins}
+        inherited = self.model.fingerprints.items() if self.model else ()
+        return {each: id_ for each, id_ in inherited if id_ not in held} | {
+            each: _id_in(self.model, origin) for origin in self.origins if (each := _fingerprint(origin))
+        }
+
+    @property
+    def events(self) -> int:
+        return sum(self.sequences.values())
+
+    @property
+    def omega(self) -> Floats:
+        """The frequencies of the table's columns: fewer than `dim` under a model that keeps fewer."""
+        return self.model.omega if self.model else self.spectrum.omega
+
+    @property
+    def reference(self) -> int:
+        """The time that the table is faded to."""
+        return max(self.newest, self.model.reference) if self.model else self.newest
+
+    def names(self) -> list[str]:
+        names = self.model.rows.keys() - self.forgotten_types if self.model else set()
+        return sorted(names.union(*(origin.histories for origin in self.origins)))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.own.histories or self.is_inherited(name)
+
+    def _in_model(self, name: str) -> bool:
+        return self.model is not None and name in self.model.rows and name not in self.forgotten_types
+
+    def is_inherited(self, name: str) -> bool:
+        """Whether the type is known from a model or another origin."""
+        return self._in_model(name) or any(name in origin.histories for origin in self.others.values())
+
+    def events_of(self, name: str) -> int:
+        """How many events of a type the origins have seen."""
+        return sum(history.events for history in self.histories(name))
+
+    def merging_gap(self, name: str) -> int:
+        """The gap in milliseconds under which the type's events now merge."""
+        burst_gap = round(1000 * self.settings.burst_gap)
+        return min((history.merging_gap(burst_gap) for history in self.histories(name)), default=burst_gap)
+
+    def histories(self, name: str) -> list[History]:
+        return [origin.histories[name] for origin in self.origins if name in origin.histories]
+
+    def listed(self, name: str) -> tuple[Occurrences, int | None]:
+        """A type's recent onsets, and the time from which that list is complete if older ones are gone."""
+        merged, starts = Occurrences(NO_TIMES), []
+        for history in self.histories(name):
+            listed, older = history.listed(self.settings)
+            merged |= listed
+            if older:
+                starts.append(int(listed.times[0]))
+        return (merged.since(max(starts)), max(starts)) if starts else (merged, None)
+
+    def onsets(self, origin: str, name: str) -> int:
+        """How many of this origin's onsets of this type the table includes."""
+        included = self.model.onsets(origin, name) if self.model and self._in_model(name) else 0
+        held = self.own if origin == self.own.id else self.others.get(origin)
+        if held is None or name not in held.histories:
+            return included
+        listed, older = held.histories[name].listed(self.settings)
+        return max(included, older + len(listed))
+
+    def table(self, names: Sequence[str]) -> Table:
+        reference = self.reference
+        table = self.own.table(names, self.settings, self.spectrum, reference)
+        for origin in self.others.values():
+            part = origin.table(names, self.settings, self.spectrum, reference)
+            table = Table(table.sums + part.sums, table.counts + part.counts)
+        if self.model is None:
+            return table
+        left = float(fading(reference - self.model.reference, self.settings.half_life))
+        if self.overlap:
+            for row, name in enumerate(names):
+                if name in self.overlap.rows and self._in_model(name):
+                    table.sums[row] -= left * self.overlap.table.sums[self.overlap.rows[name]]
+                    table.counts[row] -= left * self.overlap.table.counts[self.overlap.rows[name]]
+        base = self.model.table(["" if name in self.forgotten_types else name for name in names])
+        sums = np.ascontiguousarray(table.sums[:, self.model.columns]) + left * base.sums
+        return Table(sums, table.counts + left * base.counts)
+
+    def find_overlap(self, model: Model, pulled: Origin | None = None) -> Overlap:
+        """Work out which part of the origins' learning is inside a model.
+
+        It is an origin's sums less its onsets since, while those are all still listed. `pulled`, a copy
+        of the own origin from when it was sent off to be merged, serves after any length of time.
+        """
+        if differences := model.settings.differences(self.settings):
+            raise EdgeNeError(f"the model was learned with other settings: its {'; '.join(differences)}")
+        if not np.allclose(model.omega, self.spectrum.omega[model.columns], rtol=1e-6, atol=0):
+            raise EdgeNeError("the model was learned under other frequencies")
+        origins = [origin for origin in self.origins if _id_in(model, origin) in model.sequences]
+        if pulled and model.sequences.get(pulled.id) == pulled.sequence:
+            origins = [
+                _still_held(pulled, origin) if origin.id == pulled.id else origin for origin in origins
+            ]
+        names = sorted({name for origin in origins for name in origin.histories if name in model.rows})
+        sums, counts = np.zeros((len(names), self.settings.dim), np.complex64), np.zeros(len(names))
+        reference = max(self.newest, model.reference)
+        for origin in origins:
+            whole = origin.table(names, self.settings, self.spectrum, reference)
+            sums += whole.sums
+            counts += whole.counts
+            id_ = _id_in(model, origin)
+            for row, name in enumerate(names):
+                since = self._onsets_beyond(origin, name, model.onsets(id_, name))
+                weights = fading(reference - since.times, self.settings.half_life)
+                sums[row] -= self.spectrum.sums(since.positions, np.zeros_like(since.times), 1, weights)[0]
+                counts[row] -= weights.sum()
+        # Past this the model has faded to nothing, and the division would only magnify rounding.
+        left = max(float(fading(reference - model.reference, self.settings.half_life)), 1e-6)
+        return Overlap({name: row for row, name in enumerate(names)}, Table(sums / left, counts / left))
+
+    def _onsets_beyond(self, origin: Origin, name: str, included: int) -> Occurrences:
+        if name not in origin.histories:
+            return Occurrences(NO_TIMES)
+        listed, older = origin.histories[name].listed(self.settings)
+        if included < older:
+            raise EdgeNeError(
+                f"the model holds this device's learning of {name!r} from too long ago to be told apart "
+                "from what came since: pull from the device again, then merge, export and push"
+            )
+        return listed[included - older :]
+
+    def frozen(self, previous: "Knowledge | None" = None, changed: Collection[str] = ()) -> "Knowledge":
+        """A copy that another thread may read. Histories outside `changed` are shared with `previous`."""
+        twin = Knowledge(self.settings, self.spectrum.omega, self.keep)
+        kept = previous.own.histories if previous else {}
+        histories = {
+            name: kept[name] if name in kept and name not in changed else history.copy()
+            for name, history in self.own.histories.items()
+        }
+        twin.own = replace(self.own, histories=histories, files=list(self.own.files))
+        twin.others = {
+            id_: replace(each, histories=dict(each.histories)) for id_, each in self.others.items()
+        }
+        twin.model, twin.overlap = self.model, self.overlap
+        twin.newest, twin.outages = self.newest, self.outages.copy()
+        twin.forgotten_pairs, twin.forgotten_types = dict(self.forgotten_pairs), set(self.forgotten_types)
+        return twin
