@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
+from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.firmware_bridge.translate.translator import SourceConfig
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
@@ -46,11 +48,27 @@ class Learning(_Table, frozen=True):
 
 
 class Alerts(_Table, frozen=True):
-    """`budget` is in false alerts a day. `grace` is how long late data is waited for."""
+    """
+    Attributes:
+        budget: False alerts a day.
+        grace: How long late data is waited for.
+        off: The kinds of watch that are not wanted. `unusual_time = false` is short for naming that one.
+    """
 
     budget: Annotated[float, msgspec.Meta(ge=0)] = 1.5
     grace: Duration = Duration(30)
     unusual_time: bool = True
+    off: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [kind.name for kind in KINDS]
+        if unknown := [name for name in self.off if name not in names]:
+            raise ValueError(f"{unknown[0]!r} is not a kind of watch: the kinds are {', '.join(names)}")
+
+    @property
+    def kinds(self) -> list[type[Kind[Any]]]:
+        off = self.off if self.unusual_time else (*self.off, "unusual_time")
+        return [kind for kind in KINDS if kind.name not in off]
 
 
 class Limits(_Table, frozen=True):
@@ -75,6 +93,10 @@ class HandRule(_Table, frozen=True):
         if not self.after < self.within <= MAX_DURATION:
             raise ValueError("`within` must be longer than `after`, and under 100 years")
 
+    @classmethod
+    def of(cls, rule: Rule) -> "HandRule":
+        return cls(rule.body, rule.head, Duration(rule.lag_high), Duration(rule.lag_low))
+
     def as_rule(self) -> Rule:
         return Rule(
             id=rule_id(self.body, self.head),
@@ -90,7 +112,7 @@ class HandRule(_Table, frozen=True):
 class Config(_Table, frozen=True):
     broker: str | None = None
     device: str | None = None
-    timezone: str = "UTC"
+    timezone: str | None = None
     provider: str = "auto"
     http: str | None = None
     trust: tuple[str, ...] = ()
@@ -105,7 +127,7 @@ class Config(_Table, frozen=True):
     @property
     def zone(self) -> tzinfo:
         try:
-            return ZoneInfo(self.timezone)
+            return ZoneInfo("UTC" if self.timezone is None else self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise EdgeNeError(
                 f"{self.timezone!r} is not a time zone: use a name such as Europe/Oslo"

@@ -2,11 +2,14 @@
 
 from importlib.metadata import version
 
+from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.engine.queries import Answer
+from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.learner import Learner
+from edge_ne.monitor import Monitor
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.discovery.rules import Routine, Rule
 
-__all__ = ["Answer", "EdgeNeError", "Event", "Learner", "Routine", "Rule"]
+__all__ = ["Alert", "Answer", "EdgeNeError", "Event", "Expectation", "Learner", "Monitor", "Routine", "Rule"]
 __version__ = version("edge-ne")

@@ -3,6 +3,8 @@
 import io
 import logging
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 from threadpoolctl import threadpool_limits
@@ -21,7 +23,7 @@ from edge_ne.commands import (
     priors,
     reading,
 )
-from edge_ne.commands.output import errors
+from edge_ne.commands.output import errors, say
 from edge_ne.trainer.core.errors import EdgeNeError
 
 app = typer.Typer(
@@ -30,6 +32,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"edge-ne {version('edge-ne')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
 for commands in (daemon, learning, reading, preview, doctor, export, control, fleet, priors):
     app.add_typer(commands.app)
 

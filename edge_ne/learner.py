@@ -1,24 +1,23 @@
-"""The learner as a Python object, with no broker and no files."""
+"""The learner as a Python object, with no broker."""
 
-import math
 import time as clock
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
 
-from edge_ne.edge.engine.queries import Answer, answer
-from edge_ne.firmware_bridge.messages import BadInputError, checked_text, label, quote
-from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.arguments import Duration, Label, Time, checked_events, duration
+from edge_ne.edge.config import Config, Learning
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.queries import Answer
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.view import EngineView
+from edge_ne.edge.storage.opening import scorer_for
+from edge_ne.edge.storage.saving import Saver
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.settings import Settings
-from edge_ne.trainer.core.timetext import parse_duration
 from edge_ne.trainer.discovery.rules import Routine, Rule
-from edge_ne.trainer.discovery.search import Discovery, Findings
-from edge_ne.trainer.memory.knowledge import Knowledge
 
-Duration = str | float | timedelta
-
-_LATEST = 1e11  # seconds: the year 5138. Anything later is milliseconds by mistake.
+_Self = TypeVar("_Self", bound="Learner")
 
 
 class Learner:
@@ -54,26 +53,31 @@ class Learner:
         half_life: Duration | None = None,
         provider: str = "auto",
     ) -> None:
-        from edge_ne.export.runtime import open_scorer  # Importing `edge_ne` should not load ONNX.
-
-        settings = Settings(
-            tick=_seconds(tick),
-            max_lag=_seconds(max_lag),
+        learning = Learning(
+            tick=duration(tick),
+            max_lag=duration(max_lag),
             dim=dim,
-            burst_gap=_seconds(burst_gap),
-            half_life=None if half_life is None else _seconds(half_life),
+            burst_gap=duration(burst_gap),
+            half_life=None if half_life is None else duration(half_life),
         )
-        self._knowledge = Knowledge(settings)
-        self._discovery = Discovery(open_scorer(settings, self._knowledge.omega, provider))
-        self._changed: dict[str, int] = {}
-        self._findings = Findings([], [])
+        config = Config(provider=provider, learning=learning)
+        self._start(State.new(config), config, Saver())
+
+    @classmethod
+    def load(cls: type[_Self], folder: str | PathLike[str], *, provider: str = "auto") -> _Self:
+        """Go on from a state folder, whether `save`, `train` or `serve` wrote it."""
+        return cls._loaded(Path(folder), Config(provider=provider))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write a state folder that every command reads. It never overwrites what it has not loaded."""
+        self._saver.save(self._studied(), Path(folder))
 
     def learn(
         self,
         event: str,
-        time: float | datetime | None = None,
-        key: str | int | None = None,
-        id: str | int | None = None,  # noqa: A002
+        time: Time | None = None,
+        key: Label | None = None,
+        id: Label | None = None,  # noqa: A002
     ) -> bool:
         """Learn one event, and say whether it was new rather than a repeat.
 
@@ -88,66 +92,46 @@ class Learner:
     def learn_many(self, events: Iterable[Event | Sequence[Any]]) -> int:
         """Learn tuples of `learn`'s arguments, and give how many were new. If one is bad, none is learned."""
         now = clock.time()
-        checked = sorted(map(_checked, events), key=lambda event: now if event.time is None else event.time)
-        for event in reversed(checked):
-            time = round(1000 * (now if event.time is None else event.time))
-            self._changed[event.name] = min(time, self._changed.get(event.name, time))
-        return sum(self._knowledge.learn(event, now) for event in checked)
+        checked = sorted(checked_events(events), key=lambda event: now if event.time is None else event.time)
+        return self._engine.learn(checked, now)
 
     def query(self, body: str, head: str) -> Answer:
         """What the vectors say of a pair. `rule` is as of the last call to `rules`."""
-        return next(answer(self._knowledge, self._discovery.scorer, self._findings.rules, [(body, head)]))
+        return EngineView(self._engine).answer(body, head)
 
     def rules(self) -> list[Rule]:
         """The confirmed rules, best first. It searches what has changed since the last call."""
-        return list(self._updated().rules)
+        return list(self._studied().learned)
 
     def routines(self) -> list[Routine]:
-        """The types that keep to the clock, in UTC."""
-        return list(self._updated().routines)
+        """The types that keep to the clock, in UTC unless the state has another zone."""
+        return list(self._studied().site.routines)
 
     @property
     def events(self) -> int:
         """How many distinct events have been learned."""
-        return self._knowledge.events
+        return self._engine.state.knowledge.events
 
     @property
     def types(self) -> list[str]:
-        return self._knowledge.names()
+        return self._engine.state.knowledge.names()
 
-    def _updated(self) -> Findings:
-        if self._changed:
-            self._findings, self._changed = self._discovery.update(self._knowledge, self._changed), {}
-        return self._findings
+    @classmethod
+    def _loaded(cls: type[_Self], folder: Path, config: Config) -> _Self:
+        loaded, saver = cls.__new__(cls), Saver()
+        state = saver.load(folder, config)
+        loaded._start(state, state.completing(config), saver)
+        return loaded
 
+    def _start(self, state: State, config: Config, saver: Saver) -> None:
+        self._saver = saver
+        self._engine = self._open_engine(state, config)
 
-def _seconds(duration: Duration) -> float:
-    if isinstance(duration, timedelta):
-        return duration.total_seconds()
-    return parse_duration(duration) if isinstance(duration, str) else float(duration)
+    def _open_engine(self, state: State, config: Config) -> Engine:
+        return Engine(state, config, scorer_for(state, config), priors=None)
 
-
-def _checked(fields: Event | Sequence[Any]) -> Event:
-    name, time, key, id_ = (*((fields,) if isinstance(fields, str) else fields), None, None, None, None)[:4]
-    try:
-        if not isinstance(name, str) or not name:
-            raise BadInputError(f"an event's name must be text, not {quote(name)}")
-        return Event(checked_text(name, "name"), _epoch(time), label(key, "key"), label(id_, "id"))
-    except BadInputError as error:
-        raise EdgeNeError(str(error)) from None
-
-
-def _epoch(time: Any) -> float | None:
-    if time is None:
-        return None
-    if isinstance(time, datetime):
-        if time.tzinfo is None:
-            raise BadInputError(f"the time {time} has no zone: give it a tzinfo")
-        return time.timestamp()
-    try:
-        seconds = float(time)
-    except (TypeError, ValueError):
-        seconds = math.nan
-    if not abs(seconds) < _LATEST:
-        raise BadInputError(f"a time must be epoch seconds or a datetime, not {quote(time)}")
-    return seconds
+    def _studied(self) -> State:
+        engine = self._engine
+        if engine.has_news or engine.is_behind:
+            engine.adopt(engine.study(thorough=True).run())
+        return engine.state

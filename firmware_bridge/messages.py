@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from itertools import accumulate
+from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -38,12 +39,14 @@ class Reading(msgspec.Struct):
     Attributes:
         events: What happened.
         availability: Sources, and whether each is online. A source covers the paths below it.
+        sensors: Fields that were reported with no event, each with its source.
         rejected: A cause for a bad message, or for each bad part of one. The good parts still count.
         ignored: Why a good message made no event.
     """
 
     events: list[Event] = []
     availability: list[tuple[str, bool]] = []
+    sensors: list[tuple[str, str]] = []
     rejected: list[str] = []
     ignored: str | None = None
 
@@ -77,7 +80,9 @@ def label(value: object, what: str) -> str | None:
         return checked_text(value, what) or None
     if value is None:
         return None
-    if type(value) is int or (type(value) is float and math.isfinite(value)):
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return checked_text(str(value), what)
+    if isinstance(value, float) and math.isfinite(value):
         return checked_text(str(int(value) if value % 1 == 0 else value), what)
     raise BadInputError(f"the {what} must be text or a number, not {quote(value)}")
 

@@ -3,11 +3,14 @@
 import json
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from paho.mqtt.client import Client, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 
 from edge_ne.benchmarks.rig import EDGE_NE, until
+from edge_ne.edge.launch.serve import open_daemon
 
 
 def run(*arguments, check=True):
@@ -51,3 +54,23 @@ class Observer:
     def close(self):
         self.client.disconnect()
         self.client.loop_stop()
+
+
+@contextmanager
+def daemon_in_a_thread(folder, config):
+    opened, ready = [], threading.Event()
+
+    def serve():
+        with open_daemon(folder, config) as daemon:
+            opened.append(daemon)
+            ready.set()
+            daemon.run()
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(serve)
+        assert ready.wait(60)
+        try:
+            until(lambda: opened[0].link.connected)
+            yield opened[0], running
+        finally:
+            opened[0].stopping = True

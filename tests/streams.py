@@ -3,7 +3,9 @@
 import numpy as np
 
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine.state import State
 from edge_ne.edge.offline.backtest import Backtest
+from edge_ne.edge.storage.opening import start_engine
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.discovery.search import discover
@@ -49,6 +51,10 @@ def rules_of(events, **settings):
 def backtest(events, config=None):
     test = Backtest(config or Config())
     return [alert for alert in test.run(events) if alert.kind != "unusual_time"], test
+
+
+def engine_for(config):
+    return start_engine(State.new(config), config)
 
 
 def native(events):

@@ -12,11 +12,10 @@ import msgspec
 from edge_ne.benchmarks.plant import plant
 from edge_ne.benchmarks.rig import ROOMY, Mosquitto, Serve, Usage, until
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.engine import Pipeline
-from edge_ne.edge.engine.study import load_priors
+from edge_ne.edge.engine.player import Player
+from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
-from edge_ne.export.runtime import open_scorer
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.mqtt.replay import replay
 from edge_ne.trainer.core.events import Event
@@ -51,21 +50,20 @@ class Flood(msgspec.Struct):
 
 
 def simulated_year(events: int, on_month: Callable[[int], None] = lambda month: None) -> list[Month]:
-    """The daemon's pipeline and store in event time, with a pass of discovery each day."""
+    """The engine and its store, in event time."""
     config, months = Config(), []
     interval = max(MONTHS * _DAYS_A_MONTH * DAY * _TYPES / events, 60)
     with TemporaryDirectory() as scratch, Store(Path(scratch), write=True) as store:
         state = store.open_state(config)
-        scorer = open_scorer(state.knowledge.settings, state.knowledge.omega, threads=1)
-        pipeline = Pipeline(state, config, scorer, load_priors())
-        recorder = Recorder(store, pipeline)
+        engine = start_engine(state, config, threads=1)
+        player, recorder = Player(engine), Recorder(store, engine)
         for month in range(MONTHS):
             on_month(month)
             before, spent = state.knowledge.events, 0.0
             for day in range(month * _DAYS_A_MONTH, (month + 1) * _DAYS_A_MONTH):
                 today = plant(_TYPES, _START + day * DAY, DAY, interval, seed=day)
                 started = time.process_time()
-                _live_through(today, pipeline, recorder)
+                _live_through(today, player, recorder)
                 spent += time.process_time() - started
             total, resident = state.knowledge.events, Usage.of(os.getpid()).resident / 1e6
             cpu = 1e6 * spent / (total - before)
@@ -73,15 +71,11 @@ def simulated_year(events: int, on_month: Callable[[int], None] = lambda month: 
     return months
 
 
-def _live_through(events: list[Event], pipeline: Pipeline, recorder: Recorder) -> None:
-    for count, event in enumerate(events, 1):
-        pipeline.watcher.advance(event.time or 0)
-        recorder.accept(event, event.time or 0)
-        if count % _EVENTS_A_COMMIT == 0:
-            recorder.write(pipeline.take())
-    pipeline.adopt(pipeline.analyst.study(pipeline.task(thorough=False)))
-    recorder.findings_changed = True
-    recorder.write(pipeline.take())
+def _live_through(events: list[Event], player: Player, recorder: Recorder) -> None:
+    for start in range(0, len(events), _EVENTS_A_COMMIT):
+        for event in events[start : start + _EVENTS_A_COMMIT]:
+            player.feed(event, event.time or 0)
+        recorder.write(player.engine.take())
 
 
 def flood(names: int) -> Flood:

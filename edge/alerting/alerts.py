@@ -1,52 +1,28 @@
-"""What the device says: expectations, and alerts in plain words."""
+"""What a watch has found, and the alert that tells of it."""
+
+from collections.abc import Mapping
+from hashlib import blake2b
 
 import msgspec
 
-from edge_ne.trainer.core.timetext import format_instant, say_duration
-from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.core.timetext import format_instant
 
-
-class Expectation(msgspec.Struct, array_like=True, gc=False):
-    """A head that is waited for. Times are epoch seconds.
-
-    Attributes:
-        alerting: Its lapse is worth an alert.
-        guess: It comes from the duration prior, and not from a rule.
-        excused: The head came, though outside the window or at an unknown time.
-        overdue: It has lapsed and raised an alert, which a late head resolves.
-    """
-
-    id: int
-    rule: str
-    body: str
-    head: str
-    key: str | None
-    body_time: float
-    earliest: float
-    latest: float
-    probability: float
-    alerting: bool
-    guess: bool = False
-    excused: bool = False
-    overdue: bool = False
-
-    def published(self) -> dict[str, object]:
-        return {
-            "rule": None if self.guess else self.rule,
-            "body": self.body,
-            "head": self.head,
-            "key": self.key,
-            "body_time": format_instant(self.body_time),
-            "earliest": format_instant(self.earliest),
-            "latest": format_instant(self.latest),
-            "probability": round(self.probability, 4),
-            "alerting": self.alerting,
-            "guess": self.guess,
-        }
+Evidence = Mapping[str, float | int | str | None]
 
 
 class Alert(msgspec.Struct, frozen=True):
-    """`kind` is `overdue`, `resolved` or `unusual_time`. Times are RFC 3339."""
+    """One finding, as it is published. Times are RFC 3339.
+
+    Attributes:
+        kind: The kind of watch, such as `overdue`, or the word that ends one of its alerts.
+        rule: The watch's id.
+        body: The event that began the wait, if one did, at `body_time`.
+        head: The event that the alert is about.
+        id: The same for the same finding, so that a copy can be recognised.
+        subjects: The event types at fault.
+        evidence: The figures behind the message. Durations are seconds.
+        resolves: The id of the alert that this one ends.
+    """
 
     kind: str
     time: str
@@ -56,33 +32,57 @@ class Alert(msgspec.Struct, frozen=True):
     key: str | None
     body_time: str | None
     message: str
+    id: str = ""
+    subjects: tuple[str, ...] = ()
+    evidence: Evidence = {}
+    resolves: str | None = None
 
 
-def overdue(expectation: Expectation, rule: Rule, time: float) -> Alert:
-    within = say_duration(expectation.latest - expectation.body_time)
-    evidence = f"it came within {within} in {rule.support} of {rule.bodies} cases"
-    if rule.manual:
-        evidence = f"the config says it comes within {within}"
-    ago = say_duration(time - expectation.body_time)
-    message = f"{_subject(expectation)} has not come: {expectation.body} was {ago} ago, and {evidence}"
-    return _alert("overdue", expectation, time, message)
+class Claim(msgspec.Struct, frozen=True, array_like=True):
+    """What a finding is about, in any words that its repeats would use too, and over what time."""
+
+    about: str
+    since: float
+    until: float
 
 
-def resolved(expectation: Expectation, head_time: float, time: float) -> Alert:
-    lag = say_duration(head_time - expectation.body_time)
-    return _alert(
-        "resolved",
-        expectation,
-        time,
-        f"{_subject(expectation)} came after all, {lag} after {expectation.body}",
-    )
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """An alert before the stages, with times in epoch seconds."""
+
+    kind: str
+    time: float
+    watch: str | None
+    head: str
+    key: str | None
+    message: str
+    evidence: Evidence
+    body: str | None = None
+    body_time: float | None = None
+    subjects: tuple[str, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    resolves: str | None = None
+
+    def as_alert(self) -> Alert:
+        time = format_instant(self.time)
+        body_time = None if self.body_time is None else format_instant(self.body_time)
+        id_ = alert_id(self.kind, self.watch, self.head, self.key, body_time or time)
+        return Alert(
+            *(self.kind, time, self.watch, self.body, self.head, self.key, body_time, self.message),
+            id=id_,
+            subjects=self.subjects or (self.head,),
+            evidence=self.evidence,
+            resolves=self.resolves,
+        )
 
 
-def _subject(expectation: Expectation) -> str:
-    return expectation.head if expectation.key is None else f"{expectation.head} for {expectation.key}"
+def alert_id(kind: str, watch: str | None, head: str, key: str | None, began: str) -> str:
+    """`began` is the body's time, or else the alert's own."""
+    return blake2b(msgspec.json.encode([kind, watch, head, key, began]), digest_size=8).hexdigest()
 
 
-def _alert(kind: str, expectation: Expectation, time: float, message: str) -> Alert:
-    body_time = format_instant(expectation.body_time)
-    rule, body, head, key = expectation.rule, expectation.body, expectation.head, expectation.key
-    return Alert(kind, format_instant(time), rule, body, head, key, body_time, message)
+def keyed(name: str, key: str | None) -> str:
+    """
+    >>> keyed("tank/full", None), keyed("job/done", "17")
+    ('tank/full', 'job/done for 17')
+    """
+    return name if key is None else f"{name} for {key}"

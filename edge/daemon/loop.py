@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.daemon.outbox import Outbox
 from edge_ne.edge.daemon.service import Service
-from edge_ne.edge.daemon.watermark import Hearing
+from edge_ne.edge.daemon.watermark import Watermark
 from edge_ne.edge.daemon.worker import Worker
-from edge_ne.edge.engine.engine import Pipeline
-from edge_ne.edge.storage.corrections import apply_pending
+from edge_ne.edge.engine.commands import Command
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.unheard import warn_of_unheard
+from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
@@ -23,9 +26,11 @@ from edge_ne.firmware_bridge.mqtt.address import device_topic
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
 from edge_ne.firmware_bridge.topics import widest
 from edge_ne.firmware_bridge.translate.translator import Translator
+from edge_ne.trainer.core.timetext import DAY
 
 _T = TypeVar("_T")
-_CHORES_EVERY = 0.25
+_CHORES_EVERY = 0.25  # seconds
+_WARN_EVERY = DAY  # of written rules whose names have never come
 _BUSY_ABOVE = 500  # messages a second
 _REJECTIONS_LOGGED_A_MINUTE = 60
 
@@ -33,31 +38,27 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """One thread owns the state, the store and the link. Other threads reach them through `call`.
+    """One thread owns the engine, the store and the link. Other threads reach them through `call`.
 
     Attributes:
         stopping: Set it, from any thread or a signal handler, to end `run`.
-        revision: Rises whenever the rules may have changed.
     """
 
-    def __init__(
-        self, device: str, store: Store, pipeline: Pipeline, translator: Translator, link: Link
-    ) -> None:
-        self.device, self.store, self.pipeline, self.link = device, store, pipeline, link
-        self.state, self.config = pipeline.state, pipeline.config
-        self.outbox = Outbox(store, link, self.topic("alerts"))
-        self.worker = Worker(pipeline)
+    def __init__(self, device: str, store: Store, engine: Engine, translator: Translator, link: Link) -> None:
+        self.device, self.folder, self.config, self.link = device, store.folder, engine.config, link
+        self.view = EngineView(engine)
         self.services: list[Service] = []
         self.stopping = False
-        self.revision = 0
-        self._translator = translator
+        self._store, self._engine, self._translator = store, engine, translator
+        self._outbox = Outbox(store, link, self.topic("alerts"))
+        self._worker = Worker(engine)
         self._sync_topic = self.topic("sync")
-        self._hearing = Hearing(self.state, link, self._sync_topic)
+        self._watermark = Watermark(engine, link, self._sync_topic)
         self._handlers: dict[str, Service] = {}
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
-        self._recorder = Recorder(store, pipeline)
+        self._recorder = Recorder(store, engine)
         self._connection = self._handled = self._rejections_logged = self._rejection_minute = 0
-        self._last_chores = 0.0
+        self._last_chores = self._next_warning = 0.0
 
     def topic(self, leaf: str) -> str:
         return device_topic(self.device, leaf)
@@ -70,7 +71,7 @@ class Daemon:
 
     def reject(self, topic: str, cause: str) -> None:
         """Count and log a bad message."""
-        self.state.rejected += 1
+        self._engine.note_rejected()
         if (minute := int(time.monotonic() // 60)) != self._rejection_minute:
             self._rejection_minute, self._rejections_logged = minute, 0
         self._rejections_logged += 1
@@ -80,25 +81,29 @@ class Daemon:
             )
             log.warning("rejected a message on %r: %s%s", topic[:200], cause, more)
 
-    def rules_changed(self) -> None:
-        self._recorder.findings_changed = True
-        self.revision += 1
+    def send(self, command: Command) -> None:
+        self._engine.obey(command)
+        self.commit()
+
+    def recent_alerts(self) -> list[Alert]:
+        return list(self._outbox.recent)
 
     def run(self) -> None:
         """Serve until `stopping` is set. On an error nothing more is acknowledged, and the will is sent."""
         self._handlers = {topic: service for service in self.services for topic in service.topics}
         self.link.filters = widest([*self._translator.filters, *self._handlers, self._sync_topic])
         try:
-            self.store.checkpoint(self.state)
+            self.commit()
             while not self.stopping:
                 self._step()
             if self.link.connected:
-                self.state.heard = time.time()
-            self.store.checkpoint(self.state)
+                self._engine.note_listening(time.time())
+            self.commit()
+            self._store.checkpoint(self._engine.state)
             self.link.flush(2)
-            self.outbox.send()
+            self._outbox.send()
         finally:
-            self.worker.close()
+            self._worker.close()
             for service in self.services:
                 service.close()
         self.link.close()
@@ -106,20 +111,18 @@ class Daemon:
     def _step(self) -> None:
         deliveries = self.link.poll(max(self._last_chores + _CHORES_EVERY - time.monotonic(), 0))
         now = time.time()
-        if self._hearing.clock_jumped(now):
-            self.pipeline.watcher.abandon()
-            self._recorder.findings_changed = True
+        self._watermark.check_clock(now)
         self._follow_link(now)
         for event in self._translator.due(deliveries[0].message.arrival if deliveries else now):
-            self._recorder.accept(event, now)
+            self._engine.hear(event, now)
         for delivery in deliveries:
             self._route(delivery)
         if deliveries:
-            self.state.heard = now
-        self.pipeline.watcher.advance(self._hearing.caught_up)
+            self._engine.note_listening(now)
+        self._engine.advance(self._watermark.caught_up)
         self.commit()
         self.link.acknowledge(deliveries)
-        self.outbox.send()
+        self._outbox.send()
         while not self._calls.empty():
             _settle(*self._calls.get())
         self._handled += len(deliveries)
@@ -129,21 +132,21 @@ class Daemon:
     def _follow_link(self, now: float) -> None:
         link = self.link
         if self._connection and (not link.connected or link.connections != self._connection):
-            self._connection, self._recorder.findings_changed = 0, True
-            self._hearing.lost()
+            self._connection = 0
+            self._engine.begin_gap()
         if link.connected and not self._connection:
-            self._connection, self._recorder.findings_changed = link.connections, True
+            self._connection = link.connections
             log.info("listening to %s on %s", ", ".join(self._translator.filters), link.address)
-            link.unsubscribe([old for old in self.state.site.filters if old not in link.filters])
-            self.state.site.filters = link.filters
-            self._hearing.regained(now)
+            link.unsubscribe([old for old in self.view.site().filters if old not in link.filters])
+            self._engine.note_filters(link.filters)
+            self._watermark.regained(now)
             for service in self.services:
                 service.connected()
 
     def _route(self, delivery: Delivery) -> None:
         topic = delivery.message.topic
         if topic == self._sync_topic:
-            self._hearing.echo(delivery.message.payload)
+            self._watermark.echo(delivery.message.payload)
         elif topic in self._handlers:
             self._handlers[topic].handle(delivery)
         else:
@@ -152,41 +155,41 @@ class Daemon:
     def _read(self, message: Message) -> None:
         reading = self._translator.translate(message)
         for source, online in reading.availability:
-            self._recorder.findings_changed |= self.pipeline.set_available(source, online, message.arrival)
-        timed = not self._hearing.in_backlog and message.arrival > CLOCK_IS_SET
+            self._engine.set_available(source, online, message.arrival)
+        for name, source in reading.sensors:
+            self._engine.note_sensor(name, source, message.arrival)
+        timed = not self._watermark.in_backlog and message.arrival > CLOCK_IS_SET
         for event in reading.events:
-            self._recorder.accept(event, message.arrival, timed=timed)
+            self._engine.hear(event, message.arrival, timed=timed)
         for cause in reading.rejected:
             self.reject(message.topic, cause)
 
     def commit(self) -> None:
         """Put all that has happened on disk in one transaction, then publish what came of it."""
-        output, last_values = self.pipeline.take(), self._translator.take_changes()
-        if not (self._recorder.pending or output.changes or output.alerts or last_values):
+        changes, last_values = self._engine.take(), self._translator.take_changes()
+        if not (changes or last_values):
             return
-        with self.store.transaction():
-            self._recorder.write(output)
-            self.store.change("last_values", last_values)
-            self.outbox.add(output.alerts)
-        for expectation in output.expected:
+        with self._recorder.writing(changes):
+            self._store.change("last_values", last_values)
+            self._outbox.add(changes.alerts)
+        for expectation in changes.expected:
             self.link.publish(self.topic("expected"), msgspec.json.encode(expectation.published()), qos=0)
-        for alert in output.alerts:
+        for alert in changes.alerts:
             log.info("%s: %s", alert.kind, alert.message)
             for service in self.services:
                 service.alerted(alert)
 
     def _chores(self, now: float) -> None:
         self._last_chores = time.monotonic()
-        self.worker.busy, self._handled = self._handled > _BUSY_ABOVE * _CHORES_EVERY, 0
-        self._hearing.tick(now, wanted=self.pipeline.watcher.is_due(now))
-        if commands := apply_pending(self.store, self.state):
-            if any(command.action == "forget" for command in commands):
-                self.pipeline.restart()
-            self.pipeline.watch_rules()
-            self.rules_changed()
-        if self.worker.poll():
-            self.rules_changed()
+        self._worker.busy, self._handled = self._handled > _BUSY_ABOVE * _CHORES_EVERY, 0
+        self._watermark.tick(now, wanted=self._engine.next_deadline <= now)
+        self._recorder.obey_queued()
+        self._worker.poll()
         self.commit()
+        if self._last_chores >= self._next_warning:
+            self._next_warning = self._last_chores + _WARN_EVERY
+            if self.view.status().unheard_rules:
+                warn_of_unheard(self.view.site().manual, list(self.view.event_counts()))
         for service in self.services:
             service.tick()
 

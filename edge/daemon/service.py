@@ -1,16 +1,47 @@
 """How a feature plugs into the daemon."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol, TypeVar
 
 from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.firmware_bridge.mqtt.link import Delivery
+from edge_ne.edge.config import Config
+from edge_ne.edge.engine.commands import Command
+from edge_ne.edge.engine.view import EngineView
+from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
+
+_T = TypeVar("_T")
+
+
+class Host(Protocol):
+    """The daemon, as a service sees it. It reads the state through `view`, and changes it through `send`."""
+
+    device: str
+    folder: Path
+    config: Config
+    link: Link
+    view: EngineView
+
+    def topic(self, leaf: str) -> str: ...
+
+    def call(self, function: Callable[[], _T], timeout: float = 10) -> _T:
+        """From another thread, run a function on the daemon's and wait for its result."""
+
+    def send(self, command: Command) -> None:
+        """Have the engine obey, and store the result."""
+
+    def commit(self) -> None: ...
+
+    def reject(self, topic: str, cause: str) -> None: ...
+
+    def recent_alerts(self) -> list[Alert]: ...
 
 
 class Service:
-    """Every method runs on the daemon's own thread, so it may touch the state and must be quick.
+    """Every method runs on the daemon's own thread, so it must be quick.
 
     Attributes:
-        topics: The exact topics whose messages go to `handle` rather than to the learner.
+        topics: The exact topics whose messages go to `handle` rather than to the engine.
     """
 
     topics: Sequence[str] = ()

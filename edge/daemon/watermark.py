@@ -9,11 +9,9 @@ import logging
 import time
 from uuid import uuid4
 
-from edge_ne.edge.engine.state import State
-from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
+from edge_ne.edge.engine.engine import Engine
 from edge_ne.firmware_bridge.mqtt.link import KEEPALIVE, Link
 from edge_ne.trainer.core.timetext import say_duration
-from edge_ne.trainer.memory.outages import SITE
 
 _HEARTBEAT = 30
 _GIVE_UP = 2 * KEEPALIVE + 5  # By then the keep-alive would have ended a dead connection.
@@ -22,53 +20,41 @@ _CLOCK_JUMP = 10
 log = logging.getLogger(__name__)
 
 
-class Hearing:
-    """Keeps `state.heard` and the site's outages.
+class Watermark:
+    """Tells the engine of gaps, and of a clock that jumps.
 
     Attributes:
         caught_up: The time before which every message has been handled.
         in_backlog: Messages are coming that the broker kept, so their arrival is not their time.
     """
 
-    def __init__(self, state: State, link: Link, topic: str) -> None:
-        self._state, self._link, self._topic = state, link, topic
+    def __init__(self, engine: Engine, link: Link, topic: str) -> None:
+        self._engine, self._link, self._topic = engine, link, topic
         self.caught_up = 0.0
         self.in_backlog = False
         self._echoes: bool | None = None
         self._marker: bytes | None = None
         self._marker_time = self._marker_clock = 0.0
         self._clock_offset = time.time() - time.monotonic()
-        if state.heard:
-            self.lost()
-
-    def lost(self) -> None:
-        knowledge = self._state.knowledge
-        # `heard` may be from a clock that was not set, and an outage must not swallow what was learned.
-        knowledge.outages.begin(SITE, max(round(1000 * self._state.heard), knowledge.newest))
+        if engine.state.heard:
+            engine.begin_gap()
 
     def regained(self, now: float) -> None:
-        self._state.knowledge.outages.end(SITE, round(1000 * now))
-        self._state.heard = now
+        self._engine.end_gap(now)
+        self._engine.note_listening(now)
         self.in_backlog = self._link.resumed
         self._send_marker(now)
 
-    def clock_jumped(self, now: float) -> bool:
-        """Whether the clock has been set since the last call. Bodies from just before then prove nothing."""
+    def check_clock(self, now: float) -> None:
+        """Tell the engine if the clock has been set since the last call."""
         offset = time.time() - time.monotonic()
         jump, self._clock_offset = offset - self._clock_offset, offset
-        if abs(jump) < _CLOCK_JUMP:
-            return False
-        log.warning("the clock jumped by %s; open expectations are dropped", say_duration(jump))
-        knowledge, self.caught_up = self._state.knowledge, 0.0
-        if jump < 0 and now > CLOCK_IS_SET:
-            knowledge.newest = min(knowledge.newest, round(1000 * now))
-        if self._link.connected:
-            before = round(1000 * (now - jump))
-            knowledge.outages.begin(SITE, before)
-            knowledge.outages.end(SITE, before + round(1000 * min(jump, knowledge.settings.max_lag)))
-            self._state.heard = now
-            self._send_marker(now)
-        return True
+        if abs(jump) >= _CLOCK_JUMP:
+            log.warning("the clock jumped by %s; open expectations are dropped", say_duration(jump))
+            self._engine.clock_jumped(now, jump)
+            self.caught_up = 0.0
+            if self._link.connected:
+                self._send_marker(now)
 
     def echo(self, payload: bytes) -> None:
         if payload == self._marker:
@@ -84,10 +70,10 @@ class Hearing:
             if wanted or waited > _HEARTBEAT:
                 self._send_marker(now)
         elif self._echoes is False or waited > _GIVE_UP:
-            if self._echoes is None and now - self._state.heard > 1:
+            if self._echoes is None and now - self._engine.state.heard > 1:
                 log.warning("nothing sent to %s comes back: let this device read and write it", self._topic)
                 self._echoes = False
-            self._state.heard = max(self._state.heard, self._marker_time)
+            self._engine.note_listening(max(self._engine.state.heard, self._marker_time))
             self._arrived()
 
     def _send_marker(self, now: float) -> None:

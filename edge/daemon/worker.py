@@ -1,12 +1,13 @@
-"""Running the analyst in a thread, at a pace that leaves the stream room."""
+"""Running studies in a thread, at a pace that leaves the stream room."""
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
-from edge_ne.edge.engine.engine import Pipeline
-from edge_ne.edge.engine.study import Analyst, Insight
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.study import Insight, Study
 
-_QUICK_EVERY = 2.0
+_QUICK_EVERY, _LONGEST_QUICK_REST = 2.0, 10.0  # seconds
 _THOROUGH_REST = 10  # times as long as the last thorough pass took
 _QUICK_REST = 4
 _SLICE = 0.01
@@ -18,64 +19,53 @@ class _AbandonedError(Exception):
 
 
 class Worker:
-    """Starts passes when there is something to study, and hands their results to the pipeline.
+    """Starts a study whenever there is news and the processor has had its rest, and hands in the result.
 
-    Quick passes follow the rules that are known and the types that are growing. A thorough one, which
-    finds every rule that the evidence allows, comes as often as a tenth of the processor pays for.
+    A thorough one comes as often as a tenth of the processor pays for. On most sites that is well ahead of
+    the engine's own schedule.
 
     Attributes:
-        busy: Set while messages are queueing up. A pass then takes a tenth of the time at most.
+        busy: Set while messages are queueing up. A study then takes a tenth of the time at most.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.busy = False
-        self._pipeline = pipeline
-        self._thread = ThreadPoolExecutor(1, "analyst")
+        self._engine = engine
+        self._thread = ThreadPoolExecutor(1, "study")
         self._running: Future[Insight] | None = None
-        self._analyst: Analyst | None = None
-        self._behind = self._closed = False
+        self._closed = False
         self._next_quick = self._next_thorough = self._slice_end = 0.0
 
-    def poll(self) -> bool:
-        """Say whether a pass has just been adopted. If one has failed, raise its error here."""
-        pipeline, now = self._pipeline, time.monotonic()
+    def poll(self) -> None:
+        """If a study has failed, raise its error here."""
+        engine, now = self._engine, time.monotonic()
         if self._running and self._running.done():
             finished, self._running = self._running, None
-            if self._analyst is pipeline.analyst:
-                insight = finished.result()
-                self._behind = insight.behind
-                pipeline.adopt(insight)
-                return True
+            with suppress(_AbandonedError):
+                engine.adopt(finished.result())
         thorough = now >= self._next_thorough
         if (
             not self._running
             and now >= self._next_quick
-            and (pipeline.changed or (self._behind and thorough))
+            and (engine.has_news or (engine.is_behind and thorough))
         ):
-            self._start(thorough)
-        return False
+            self._running = self._thread.submit(self._run, engine.study(thorough=thorough))
 
     def close(self) -> None:
         self._closed = True
         self._thread.shutdown()
 
-    def _start(self, thorough: bool) -> None:
-        analyst = self._analyst = self._pipeline.analyst
-        task = self._pipeline.task(thorough=thorough)
+    def _run(self, study: Study) -> Insight:
+        started = time.thread_time()
+        insight = study.run(lambda done, total: self._pace(study))
+        took, now = time.thread_time() - started, time.monotonic()
+        self._next_quick = now + min(max(_QUICK_EVERY, _QUICK_REST * took), _LONGEST_QUICK_REST)
+        if study.thorough:
+            self._next_thorough = now + _THOROUGH_REST * took
+        return insight
 
-        def study() -> Insight:
-            started = time.thread_time()
-            insight = analyst.study(task, self._pace)
-            took, now = time.thread_time() - started, time.monotonic()
-            self._next_quick = now + min(max(_QUICK_EVERY, _QUICK_REST * took), 10)
-            if thorough:
-                self._next_thorough = now + _THOROUGH_REST * took
-            return insight
-
-        self._running = self._thread.submit(study)
-
-    def _pace(self, _done: int, _total: int) -> None:
-        if self._closed or self._analyst is not self._pipeline.analyst:
+    def _pace(self, study: Study) -> None:
+        if self._closed or study.analyst is not self._engine.analyst:
             raise _AbandonedError
         if (overrun := time.monotonic() - self._slice_end) >= 0:
             if self.busy:

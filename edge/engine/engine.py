@@ -1,137 +1,196 @@
-"""An event's way through the product. `serve` and `backtest` feed it from different sources and clocks."""
+"""The engine, under `serve`, `backtest`, `train` and the Python objects.
+
+It is told of events, availability, gaps, the time up to which all has been heard, a study's result and the
+owner's commands. It gives the next deadline, the study that is due, and the changes to store and publish.
+"""
 
 import heapq
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
 
-from edge_ne.edge.alerting.alerts import Alert, Expectation
+from msgspec.structs import replace
+
+from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.matcher import Output, Watcher
+from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
+from edge_ne.edge.engine.coverage import Coverage
+from edge_ne.edge.engine.models import switch_model, switch_student
+from edge_ne.edge.engine.schedule import Schedule
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.study import Analyst, Habit, Insight, Task, guess_rule, prior_of
-from edge_ne.edge.priors import PriorModel, end_name
-from edge_ne.edge.watches.unusual_time import UnusualTimes
+from edge_ne.edge.engine.study import Analyst, Insight, Study, guess_rule, prior_of
+from edge_ne.edge.engine.watching import Watching
+from edge_ne.edge.ledger import Place
+from edge_ne.edge.priors import Habit, PriorModel
+from edge_ne.edge.watches.outcomes import Expectation, Outcome
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.names import end_name
+from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.search import EVER
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Knowledge
+from edge_ne.trainer.memory.origin import FileRead
 
-_UNUSUAL_SHARE = 0.2
 _EVICTED_SHARE = 0.25
-_LEAST_ROOM = 5
-_MOST_SOURCES_OFFLINE = 10_000
-_MOST_FIRST_GUESSES = 20  # Between passes. Each takes a few milliseconds of the stream's time.
+_LEAST_ROOM = 5  # types
+_MOST_FIRST_GUESSES = 20  # Between studies. Each takes a few milliseconds of the stream's time.
+
+Accepted = tuple[Event, float | None]
+"""An event that was learned, and the arrival time that it was learned with."""
 
 log = logging.getLogger(__name__)
 
 
-class Pipeline:
-    """Learns, expects and alerts. The slow work goes out as a `Task` and comes back as an `Insight`.
+class Extent(IntEnum):
+    """How much of the state has changed, beside the events and the ledger. Each includes those before it."""
+
+    NOTHING = 0
+    TOTALS = 1
+    FINDINGS = 2
+    EVERYTHING = 3
+
+
+@dataclass
+class Changes:
+    """What has happened since the last `take`: first what to store, and then what to publish."""
+
+    extent: Extent = Extent.NOTHING
+    events: list[Accepted] = field(default_factory=list)
+    rows: dict[Place, object | None] = field(default_factory=dict)
+    expected: list[Expectation] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.extent or self.events or self.rows or self.alerts)
+
+
+class Engine:
+    """Learns, expects and alerts. Use it from one thread: slow work goes out as a `Study`.
 
     Attributes:
+        state: For the store to write. Nothing else changes it.
         types: How many are known.
-        evicted: How many have been dropped to stay within the limit.
+        evicted: How many have been dropped to stay within a limit.
+        is_behind: A thorough study has work to do, even without news.
+        revision: Rises whenever the rules may have changed.
     """
 
-    def __init__(
-        self,
-        state: State,
-        config: Config,
-        scorer: Scorer,
-        priors: PriorModel | None,
-        restored: Iterable[Expectation] = (),
-    ) -> None:
+    analyst: Analyst
+    _frozen: Knowledge | None
+    _news: dict[str, int]
+    _inherited: int
+    _room: int
+
+    def __init__(self, state: State, config: Config, scorer: Scorer, priors: PriorModel | None) -> None:
         self.state, self.config, self.scorer, self.priors = state, config, scorer, priors
-        state.site.provider = scorer.provider
-        state.site.manual = [rule.as_rule() for rule in config.rule]
-        self.watcher = Watcher(state, config.alerts.grace, config.limits.expectations, restored)
-        unusual_budget = _UNUSUAL_SHARE * config.alerts.budget if config.alerts.unusual_time else 0
-        self._unusual = UnusualTimes(unusual_budget)
-        self._overdue_budget = config.alerts.budget - unusual_budget
         self.habits: dict[str, Habit] = {}
-        self.evicted = 0
+        self.evicted = self.revision = 0
+        self._extent = Extent.EVERYTHING
+        self._events: list[Accepted] = []
         self._guesses: list[Rule] = []
         self._first_guesses = 0
-        self._unusual_alerts: list[Alert] = []
-        self.restart()
+        self._schedule = Schedule()
+        self._coverage = Coverage(state)
+        self.watching = Watching(state, config, self._coverage)
+        state.site.manual = [rule.as_rule() for rule in config.rule]
+        self._coverage.place_written_heads(state.knowledge.newest / 1000)
+        self._study_afresh()
 
-    def restart(self) -> None:
-        """Study everything afresh, after the state was changed by other means than events."""
-        names = self.state.knowledge.names()
-        self.types = len(names)
-        self.analyst = Analyst(self.state, self.config, self.scorer, self.priors)
-        self.changed = dict.fromkeys(names, EVER)
-        self._frozen: Knowledge | None = None
-        self._inherited = sum(map(self.state.knowledge.is_inherited, names))
-        self._room = self._inherited + self.config.limits.types
-        self._guesses = [guess for guess in self._guesses if guess.body in self.state.knowledge]
-        self.watch_rules()
+    # What it is told
 
-    def accept(self, event: Event, arrival: float, *, timed: bool = True) -> bool:
+    def hear(self, event: Event, arrival: Seconds, *, timed: bool = True) -> bool:
         """Take an event, unless it is a repeat. If not `timed`, its arrival says nothing of when it was."""
-        knowledge, name = self.state.knowledge, event.name
-        is_new = name not in knowledge
-        if not knowledge.learn(event, arrival if timed else None):
+        if is_new := event.name not in self.state.knowledge:
+            self._guess_end_of(event.name)
+        if not self._learn(event, arrival, timed, is_new):
             return False
-        if is_new:
-            self._welcome(name)
-        if event.source:
-            self._note_source(name, event.source, arrival)
-        time, timed = (arrival, timed) if event.time is None else (event.time, True)
-        if (millis := round(1000 * time)) < self.changed.get(name, millis + 1):
-            self.changed[name] = millis
-        self.watcher.observe(event, time, arrival, timed=timed)
-        muted = name in self.state.site.controls.muted
-        if timed and not muted and (alert := self._unusual.check(event, time, arrival)):
-            self._unusual_alerts.append(alert)
+        self._events.append((event, arrival if timed and event.time is None else None))
+        if event.source and self._coverage.note_event(event.name, event.source, arrival):
+            self._changed(Extent.FINDINGS)
+        time = arrival if event.time is None else event.time
+        self.watching.observe(event, time, arrival, timed=timed or event.time is not None)
+        if self.types > self._room:
+            self.evict("limits.types")
         return True
 
-    def set_available(self, source: str, online: bool, time: float) -> bool:
-        """Suspend or resume what is expected of a source and those below it. Says whether that is news."""
-        offline = self.state.site.offline
-        if online != (source in offline):
-            return False
-        if online:
-            offline.remove(source)
-        elif len(offline) < _MOST_SOURCES_OFFLINE:
-            offline.add(source)
-        outages = self.state.knowledge.outages
-        for name, own in self.state.sources.items():
-            if any(path in offline for path in _paths_to(own)):
-                if not outages.ongoing(name) and source in _paths_to(own):
-                    outages.begin(name, round(1000 * time))
-            else:
-                outages.end(name, round(1000 * time))
-        return True
+    def learn(self, events: Iterable[Event], now: Seconds = 0.0) -> int:
+        """Take history, which raises nothing, and give how many events were new. `now` stands for no time."""
+        learned, state = 0, self.state
+        for event in events:
+            learned += self._learn(event, now, True, event.name not in state.knowledge)
+            if event.source:
+                state.sources[event.name] = event.source
+        self._changed(Extent.EVERYTHING)
+        return learned
 
-    def take(self) -> Output:
-        output = self.watcher.take()
-        output.alerts += self._unusual_alerts
-        self._unusual_alerts.clear()
-        return output
+    def note_files(self, files: Iterable[FileRead]) -> None:
+        self.state.knowledge.own.files += files
 
-    def task(self, *, thorough: bool) -> Task:
-        changed, self.changed, self._first_guesses = self.changed, {}, 0
-        self._frozen = self.state.knowledge.frozen(self._frozen, changed)
-        return Task(self._frozen, changed, self.state.pinned, thorough)
+    def note_rejected(self, count: int = 1) -> None:
+        self.state.rejected += count
+        self._changed(Extent.TOTALS)
+
+    def note_sensor(self, name: str, source: str, time: Seconds) -> None:
+        if self._coverage.note_sensor(name, source, time):
+            self._changed(Extent.FINDINGS)
+
+    def set_available(self, source: str, online: bool, time: Seconds) -> None:
+        if self._coverage.set_available(source, online, time):
+            self._changed(Extent.FINDINGS)
+
+    def note_listening(self, now: Seconds) -> None:
+        """It is known to have been listening until now."""
+        if now != self.state.heard:
+            self.state.heard = now
+            self._changed(Extent.TOTALS)
+
+    def begin_gap(self) -> None:
+        """Nothing has been heard since it was last known to be listening."""
+        self._coverage.begin_gap()
+        self._changed(Extent.FINDINGS)
+
+    def end_gap(self, now: Seconds) -> None:
+        self._coverage.end_gap(now)
+        self._changed(Extent.FINDINGS)
+
+    def note_filters(self, filters: list[str]) -> None:
+        self.state.site.filters = filters
+        self._changed(Extent.FINDINGS)
+
+    def clock_jumped(self, now: Seconds, jump: Seconds) -> None:
+        self._coverage.clock_jumped(now, jump)
+        self.watching.matcher.abandon()
+        self._changed(Extent.FINDINGS)
+
+    def advance(self, now: Seconds) -> None:
+        """Everything has been heard up to this time."""
+        self.watching.advance(now)
 
     def adopt(self, insight: Insight) -> None:
+        if insight.analyst is not self.analyst:
+            return
         self.state.learned, self.state.site.routines = insight.findings
         fresh = [guess for guess in self._guesses if guess.body not in insight.habits]
-        self._guesses, self.habits = insight.guesses + fresh, insight.habits
-        self._unusual.set_habits(insight.habits)
-        self.watch_rules()
+        self._guesses, self.habits, self.is_behind = insight.guesses + fresh, insight.habits, insight.behind
+        self.watching.adopt(insight.watches)
+        self._arm()
 
-    def watch_rules(self) -> None:
-        """Apply the rules and the owner's controls as they now stand."""
-        site = self.state.site
-        guesses = [guess for guess in self._guesses if not {guess.body, guess.head} & site.controls.muted]
-        self.watcher.set_rules([*guesses, *self.state.rules], self._overdue_budget)
-
-    @property
-    def is_full(self) -> bool:
-        return self.types > self._room
+    def obey(self, command: Command) -> None:
+        if isinstance(command, Correction):
+            self.state.correct(command.action, command.target)
+        elif isinstance(command, SwitchModel):
+            switch_model(self.state, command)
+            self.scorer = command.scorer
+        else:
+            switch_student(self.state.site, command)
+            self.priors = command.priors
+        self._changed(Extent.EVERYTHING)
+        if isinstance(command, Correction) and command.action != "forget":
+            self._arm()
+        else:
+            self._study_afresh()
 
     def evict(self, limit: str) -> None:
         """Drop the quarter of the own types that have been seen least. Those in rules, or pinned, stay."""
@@ -146,31 +205,96 @@ class Pipeline:
             count, candidates, lambda name: (histories[name].events, histories[name].newest)
         )
         state.forget_types(set(names))
-        self.changed.update(dict.fromkeys(names, knowledge.newest))
-        if self._frozen:
-            self.changed = {
-                name: time for name, time in self.changed.items() if name in knowledge or name in self._frozen
-            }
+        self._news.update(dict.fromkeys(names, knowledge.newest))
+        studied = self._frozen or ()
+        self._news = {name: time for name, time in self._news.items() if name in knowledge or name in studied}
         self.types -= len(names)
         self.evicted += len(names)
         self._room = max(self._room, self.types + _LEAST_ROOM)  # In case all that is left is protected.
+        self._changed(Extent.EVERYTHING)
         log.warning("dropped the %d rarest types to stay within %s", len(names), limit)
 
-    def _welcome(self, name: str) -> None:
-        self.types += 1
+    # What it gives
+
+    @property
+    def next_deadline(self) -> Seconds:
+        return self.watching.next_deadline
+
+    @property
+    def has_news(self) -> bool:
+        """Whether anything has come since the last study."""
+        return bool(self._news)
+
+    def due_study(self, now: Seconds) -> Study | None:
+        thorough = self._schedule.thorough.is_due(now)
+        return self.study(thorough=thorough) if thorough or self._schedule.quick.is_due(now) else None
+
+    def study(self, *, thorough: bool) -> Study:
+        """Work for any thread, whose result goes to `adopt`. Run one at a time."""
+        state, news, self._news, self._first_guesses = self.state, self._news, {}, 0
+        self._frozen = state.knowledge.frozen(self._frozen, news)
+        self._schedule.note_study(state.knowledge.events, thorough=thorough)
+        return Study(self.analyst, self._frozen, news, state.pinned, self.watching.watches(), thorough)
+
+    def take(self) -> Changes:
+        watching = self.watching
+        rows = self.state.ledger.take_changes()
+        changes = Changes(self._extent, self._events, rows, watching.expected, watching.alerts)
+        self._extent, self._events, watching.expected, watching.alerts = Extent.NOTHING, [], [], []
+        return changes
+
+    def tally(self, count: Callable[[Outcome], None]) -> None:
+        """Have each outcome told, as for a calibration table."""
+        self.watching.tally = count
+
+    def _changed(self, extent: Extent) -> None:
+        if extent > self._extent:
+            self._extent = extent
+
+    def _learn(self, event: Event, arrival: Seconds, timed: bool, is_new: bool) -> bool:
+        if not self.state.knowledge.learn(event, arrival if timed else None):
+            return False
+        time = arrival if event.time is None else event.time
+        if (earliest := millis(time)) < self._news.get(event.name, earliest + 1):
+            self._news[event.name] = earliest
+        self._schedule.note_event(time)
+        if is_new:
+            self.types += 1
+            if event.name in self._unheard:
+                self._arm()
+        return True
+
+    def _study_afresh(self) -> None:
+        """After the state was changed by other means than events."""
+        state, knowledge = self.state, self.state.knowledge
+        names = knowledge.names()
+        self.types, self.is_behind = len(names), False
+        self.analyst = Analyst(state.learned, self.config, self.scorer, self.priors)
+        self._news = dict.fromkeys(names, EVER)
+        self._frozen = None
+        self._inherited = sum(map(knowledge.is_inherited, names))
+        self._room = self._inherited + self.config.limits.types
+        self._guesses = [guess for guess in self._guesses if guess.body in knowledge]
+        self.watching.adopt(self.watching.watches())
+        self._arm()
+
+    def _arm(self) -> None:
+        site, knowledge = self.state.site, self.state.knowledge
+        site.manual = [
+            replace(
+                rule, unheard=tuple(name for name in {rule.body: 0, rule.head: 0} if name not in knowledge)
+            )
+            for rule in site.manual
+        ]
+        self._unheard = {name for rule in site.manual for name in rule.unheard}
+        guesses = site.controls.apply(self._guesses, ())
+        self.watching.arm([*(replace(guess, pinned=False) for guess in guesses), *self.state.rules])
+        self.revision += 1
+        self._changed(Extent.FINDINGS)
+
+    def _guess_end_of(self, name: str) -> None:
         if self._first_guesses < _MOST_FIRST_GUESSES and end_name(name):
             self._first_guesses += 1
             if guess := guess_rule(name, prior_of(self.priors, self.config, name)):
                 self._guesses.append(guess)
-                self.watch_rules()
-
-    def _note_source(self, name: str, source: str, time: float) -> None:
-        self.state.sources[name] = source
-        if self.state.site.offline:
-            for path in _paths_to(source):  # It has just spoken, so it is online whatever was said of it.
-                self.set_available(path, True, time)
-
-
-def _paths_to(source: str) -> list[str]:
-    levels = source.split("/")
-    return ["/".join(levels[: depth + 1]) for depth in range(len(levels))]
+                self._arm()

@@ -1,20 +1,24 @@
-"""Expecting heads when bodies occur, and noticing the ones that do not come.
+"""Expecting heads when bodies come, and telling how each wait ends.
 
-It has no clock of its own. `observe` is told each event's arrival, and `advance` the time up to which
-everything has been heard, so the daemon and a backtest run the same code.
+It has no clock. `observe` is told each event's arrival, and `expire` is called once all has been heard up to
+`next_deadline`. What an outcome is worth is for the kinds of watch to say.
 """
 
-import heapq
-from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Iterable
+from typing import Protocol
 
-from edge_ne.edge.alerting import alerts, budget
-from edge_ne.edge.alerting.alerts import Alert, Expectation
-from edge_ne.edge.engine.state import Record, State
+from msgspec.structs import replace
+
+from edge_ne.edge.engine.bursts import Bursts
+from edge_ne.edge.engine.coverage import Coverage
+from edge_ne.edge.engine.forecast import TrackRecords
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.timers import Deadlines
+from edge_ne.edge.ledger import Book
+from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import DAY
-from edge_ne.trainer.discovery.arrange import same_source
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.occurrences import key_hash
 
@@ -22,230 +26,191 @@ GUESS = "guess"
 """The mark of a stand-in rule that comes from the duration prior."""
 
 _RESOLVABLE_FOR = 7 * DAY
-_TOLERATED_OUTAGE = 0.02
+
+_Queues = dict[tuple[str, str | None], dict[int, Expectation]]
 
 
-@dataclass
-class Output:
-    """What has happened since the last `take`. In `changes`, None means that the expectation is over."""
-
-    expected: list[Expectation] = field(default_factory=list)
-    alerts: list[Alert] = field(default_factory=list)
-    changes: dict[int, Expectation | None] = field(default_factory=dict)
+class Listener(Protocol):
+    def alerts_for(self, rule: Rule, *, reopened: bool) -> bool: ...
+    def on_expected(self, expectation: Expectation) -> None: ...
+    def on_outcome(self, outcome: Outcome) -> None: ...
 
 
-class Watcher:
-    """Keeps the open expectations.
+class Matcher:
+    """Owns the expectations. At most `limit` wait at once, and as many again are overdue.
 
     Attributes:
-        refused: Expectations that were not opened because `limit` were open already.
-        on_outcome: Told each expectation that ends, and whether its head came in the window.
+        refused: Expectations that were not opened because of the limit.
     """
 
-    def __init__(self, state: State, grace: float, limit: int, restored: Iterable[Expectation] = ()) -> None:
-        self.state, self.grace, self.limit = state, grace, limit
-        self.alerting: set[str] = set()
-        self.open: dict[int, Expectation] = {}
+    def __init__(
+        self, state: State, coverage: Coverage, listener: Listener, grace: float, limit: int
+    ) -> None:
+        self._knowledge, self._coverage, self._listener = state.knowledge, coverage, listener
+        self._grace, self._limit = grace, limit
+        self.records = TrackRecords(state.ledger)
+        self.open: Book[int, Expectation] = state.ledger.book("expectations", Expectation)
         self.refused = 0
-        self.on_outcome: Callable[[Expectation, bool], None] = lambda expectation, hit: None
-        self._output = Output()
+        self._bursts = Bursts(state.knowledge, limit)
         self._rules: dict[str, Rule] = {}
         self._by_body: dict[str, list[Rule]] = {}
         self._by_head: dict[str, list[Rule]] = {}
-        self._gaps: dict[str, float] = {}
-        self._waiting: dict[tuple[str, str | None], list[Expectation]] = {}
-        self._overdue: dict[tuple[str, str | None], list[Expectation]] = {}
-        self._deadlines: list[tuple[float, int]] = []
-        self._last_bodies: OrderedDict[tuple[str, str | None], float] = OrderedDict()
-        self._told: deque[tuple[Rule, Expectation]] = deque(maxlen=32)
-        self._last_id = self._last_stored_id = 0
-        for expectation in restored:
+        self._waiting: _Queues = {}  # by rule and key
+        self._overdue: _Queues = {}  # by head and key
+        self._overdue_ids: OrderedDict[int, None] = OrderedDict()
+        self._deadlines: Deadlines[int] = Deadlines()
+        self._last_id = max(self.open, default=0)
+        for expectation in self.open.values():
             self._index(expectation)
-            self._last_bodies[expectation.body, expectation.key] = (
-                expectation.body_time
-            )  # Its burst may go on.
-            self._last_id = self._last_stored_id = max(self._last_id, expectation.id)
 
     @property
     def overdue(self) -> int:
         """How many heads have raised an alert and have still not come."""
         return len(self._overdue)
 
-    def set_rules(self, rules: Iterable[Rule], false_alerts_a_day: float) -> None:
-        """Watch these rules from now on. Expectations of any others end in silence."""
-        self._rules = {rule.id: rule for rule in rules if not rule.muted}
-        self.state.records = {
-            id_: budget.record_for(rule, self.state.records) for id_, rule in self._rules.items()
-        }
-        self.alerting = budget.choose_alerting(self._rules.values(), self.state.records, false_alerts_a_day)
-        self._by_body, self._by_head, self._gaps = defaultdict(list), defaultdict(list), {}
+    @property
+    def next_deadline(self) -> float:
+        return self._deadlines.next
+
+    def set_rules(self, rules: Iterable[Rule], alerting: Collection[str]) -> None:
+        """Follow these rules from now on. Expectations of any others end in silence."""
+        self._rules = {rule.id: rule for rule in rules}
+        by_body, by_head = defaultdict(list), defaultdict(list)
         for rule in self._rules.values():
             # A near-copy says nothing new, unless it is the one to notice a missing head.
-            if rule.folded_into not in self._rules or rule.id in self.alerting:
-                self._by_body[rule.body].append(rule)
-            self._by_head[rule.head].append(rule)
+            if rule.folded_into not in self._rules or rule.id in alerting:
+                by_body[rule.body].append(rule)
+            by_head[rule.head].append(rule)
+        self._by_body, self._by_head = dict(by_body), dict(by_head)
+        self._bursts.follow(by_body.keys() | by_head.keys())
 
     def observe(self, event: Event, time: float, arrival: float, *, timed: bool = True) -> None:
         """Take an event. If it is not `timed`, it happened at some unknown time before its arrival."""
-        if event.name in self._by_head or self._overdue:
+        name, key = event.name, event.key
+        if name in self._by_head or self._overdue:
             self._answer(event, time, arrival, timed)
-        if timed and event.name in self._by_body and self._is_onset(event, time) and not event.historical:
-            for rule in self._by_body[event.name]:
-                if time + rule.lag_high + self.grace > arrival:
-                    self._expect(rule, event.key, time)
+        if not timed or not (name in self._by_body or name in self._by_head):
+            return
+        previous = self._bursts.note(name, key, time)
+        for rule in () if event.historical else self._by_body.get(name, ()):
+            is_news = time + rule.lag_high + self._grace > arrival
+            if is_news and (previous is None or self._was_answered(rule, key, previous)):
+                self._expect(rule, key, time, reopened=previous is not None)
 
-    def is_due(self, now: float) -> bool:
-        while self._deadlines and self._deadlines[0][1] not in self.open:
-            heapq.heappop(self._deadlines)
-        return bool(self._deadlines) and self._deadlines[0][0] <= now
+    def expire(self) -> None:
+        """End the wait whose deadline is next."""
+        id_, due = self._deadlines.pop()
+        expectation = self.open[id_]
+        rule = self._rules.get(expectation.rule)
+        if expectation.overdue or not rule:
+            return self._close(expectation)
+        result = Result.EARLY if expectation.excused else Result.MISSED
+        if not self._coverage.was_heard(expectation.head, expectation.earliest, expectation.latest):
+            result = Result.UNHEARD
+        return self._finish(expectation, Outcome(result, rule, expectation, expectation.key, due, due))
 
-    def advance(self, now: float) -> None:
-        """End the expectations whose time is up."""
-        while self.is_due(now):
-            due, id_ = heapq.heappop(self._deadlines)
-            expectation = self.open[id_]
-            if expectation.overdue or expectation.rule not in self._rules or self._was_blind(expectation):
-                self._close(expectation)
-            else:
-                self._lapse(expectation, due)
+    def keep_waiting(self, missed: Expectation) -> None:
+        self._put(replace(missed, overdue=True))
+        if len(self._overdue_ids) > self._limit:
+            self._close(self.open[next(iter(self._overdue_ids))])
 
     def abandon(self) -> None:
         """End every wait in silence, as when the clock that they were timed by has jumped."""
         for expectation in [each for each in self.open.values() if not each.overdue]:
             self._close(expectation)
-        self._last_bodies.clear()
+        self._bursts.clear()
 
-    def take(self) -> Output:
-        output, self._output, self._last_stored_id = self._output, Output(), self._last_id
-        return output
+    def _was_answered(self, rule: Rule, key: str | None, body_time: float) -> bool:
+        last = next(reversed(self._waiting.get((rule.id, key), {}).values()), None)
+        return self._bursts.has_come(rule.head, key, body_time) and (last is None or last.excused)
 
-    def _is_onset(self, event: Event, time: float) -> bool:
-        knowledge, place = self.state.knowledge, (event.name, event.key)
-        if event.name not in self._gaps:
-            self._gaps[event.name] = knowledge.merging_gap(event.name) / 1000
-        previous = self._last_bodies.pop(place, None)
-        self._last_bodies[place] = time if previous is None else max(time, previous)
-        oldest = next(iter(self._last_bodies.values()))
-        while oldest < time - knowledge.settings.burst_gap or len(self._last_bodies) > max(self.limit, 1):
-            self._last_bodies.popitem(last=False)
-            oldest = next(iter(self._last_bodies.values()))
-        return previous is None or abs(time - previous) > self._gaps[event.name]
-
-    def _expect(self, rule: Rule, key: str | None, time: float) -> None:
-        knowledge = self.state.knowledge
-        if knowledge.outages.ongoing(rule.head):
+    def _expect(self, rule: Rule, key: str | None, time: float, *, reopened: bool) -> None:
+        if self._knowledge.outages.ongoing(rule.head):
             return
-        if len(self.open) >= self.limit:
+        if len(self.open) - len(self._overdue_ids) >= self._limit:
             self.refused += 1
             return
-        guess = rule.mark == GUESS
-        chance = rule.confidence if guess else budget.probability(rule, self.state.records[rule.id])
+        guess, heads = rule.mark == GUESS, self._knowledge.own.histories.get(rule.head)
         self._last_id += 1
-        window = time + rule.lag_low, time + rule.lag_high
-        alerting = rule.id in self.alerting
         expectation = Expectation(
-            self._last_id, rule.id, rule.body, rule.head, key, time, *window, chance, alerting, guess
+            *(self._last_id, rule.id, rule.body, rule.head, key, time),
+            earliest=time + rule.lag_low,
+            latest=time + rule.lag_high,
+            probability=rule.confidence if guess else self.records.probability(rule, reopened=reopened),
+            alerting=self._listener.alerts_for(rule, reopened=reopened),
+            guess=guess,
+            # The head may have arrived before its body did.
+            excused=bool(heads and heads.first_after(round(1000 * time), key_hash(key)) is not None),
+            reopened=reopened,
         )
-        # The head may have arrived before its body did.
-        heads = knowledge.own.histories.get(rule.head)
-        if heads and heads.first_after(round(1000 * time), key_hash(key)) is not None:
-            expectation.excused = True
-        self._index(expectation)
-        self._output.changes[expectation.id] = expectation
+        self._put(expectation)
         if rule.folded_into not in self._rules:
-            self._output.expected.append(expectation)
+            self._listener.on_expected(expectation)
 
     def _answer(self, event: Event, time: float, arrival: float, timed: bool) -> None:
-        on_time = set()
-        for rule in self._by_head.get(event.name, ()):
-            waiting = self._waiting.get((rule.id, event.key), ())
-            hit = next((each for each in _until(waiting, time) if timed and time <= each.latest), None)
-            if hit:
-                on_time.add(rule.id)
-                self._finish(hit, hit=True)
-            elif early := next(
-                (each for each in waiting if not each.excused and each.body_time <= time), None
-            ):
-                early.excused = True
-                self._output.changes[early.id] = early
-        for expectation in list(self._overdue.get((event.name, event.key), ())):
-            if expectation.body_time <= time:
-                # A head that answers a later body ends the wait, but it is not the missing one.
-                if expectation.rule not in on_time:
-                    self._output.alerts.append(alerts.resolved(expectation, time, arrival))
+        results = {
+            rule.id: self._match(rule, event.key, time, arrival, timed)
+            for rule in self._by_head.get(event.name, ())
+        }
+        if not (overdue := self._overdue.get((event.name, event.key))):
+            return
+        missed = [each for each in overdue.values() if each.body_time <= time]
+        # A head that answers a later body ends these waits, but it is not the missing one.
+        for expectation in missed:
+            if results.get(expectation.rule) is Result.ON_TIME:
                 self._close(expectation)
+        if latest := next((each for each in reversed(missed) if each.id in self.open), None):
+            self._close(latest)
+            if rule := self._rules.get(latest.rule):
+                self._listener.on_outcome(Outcome(Result.LATE, rule, latest, event.key, time, arrival))
 
-    def _was_blind(self, expectation: Expectation) -> bool:
-        """Whether the head may have come unheard. A short restart within a long window is let pass."""
-        outages, head = self.state.knowledge.outages, expectation.head
-        if not outages.spans:
-            return False
-        earliest, latest = round(1000 * expectation.earliest), round(1000 * expectation.latest)
-        return outages.within(head, latest, latest + 1) > 0 or outages.within(
-            head, earliest, latest
-        ) > _TOLERATED_OUTAGE * (latest - earliest)
+    def _match(self, rule: Rule, key: str | None, time: float, arrival: float, timed: bool) -> Result | None:
+        """Give a head to the oldest wait whose window holds it, or else to the oldest that has had none."""
+        waiting = self._waiting.get((rule.id, key))
+        if not waiting:
+            if timed and (rule.head, key) not in self._overdue:
+                self._listener.on_outcome(Outcome(Result.NO_BODY, rule, None, key, time, arrival))
+            return None
+        hit = next((each for each in waiting.values() if time <= each.latest), None) if timed else None
+        if hit and hit.earliest <= time:
+            self._finish(hit, Outcome(Result.ON_TIME, rule, hit, key, time, arrival))
+            if not hit.excused:
+                return Result.ON_TIME
+        unanswered = next((each for each in waiting.values() if not each.excused), None)
+        if unanswered and unanswered.body_time <= time:
+            if timed and time > unanswered.latest:
+                self._finish(unanswered, Outcome(Result.LATE, rule, unanswered, key, time, arrival))
+            else:  # It goes on waiting, since a busy head often comes again within the window.
+                self._put(replace(unanswered, excused=True))
+        return Result.ON_TIME if hit and hit.earliest <= time else None
 
-    def _lapse(self, expectation: Expectation, due: float) -> None:
-        rule = self._rules[expectation.rule]
-        self._finish(expectation, hit=False)
-        if expectation.alerting and not expectation.excused and not self._is_told(expectation, rule):
-            self._output.alerts.append(alerts.overdue(expectation, rule, due))
-            self._told.append((rule, expectation))
-            expectation.overdue = True
-            self._index(expectation)
-            self._output.changes[expectation.id] = expectation
-
-    def _is_told(self, expectation: Expectation, rule: Rule) -> bool:
-        """Whether an alert has told of the same missing head, or of one that comes with it."""
-        for other in self._overdue.get((rule.head, expectation.key), ()):
-            if (expectation.earliest if other.rule == rule.id else expectation.body_time) <= other.latest:
-                return True
-        return any(
-            told.id != rule.id
-            and other.key == expectation.key
-            and expectation.earliest <= other.latest
-            and (
-                (told.folded_into or told.id) == (rule.folded_into or rule.id)
-                or (other.body_time == expectation.body_time and same_source(told.head, rule.head))
-            )
-            for told, other in self._told
-        )
-
-    def _finish(self, expectation: Expectation, *, hit: bool) -> None:
-        record = self.state.records.get(expectation.rule) or Record(1)
-        lapsed = not hit and not expectation.excused
-        budget.note_outcome(record, hit=hit, lapsed_body=expectation.body_time if lapsed else None)
-        self.on_outcome(expectation, hit)
+    def _finish(self, expectation: Expectation, outcome: Outcome) -> None:
+        if outcome.result is not Result.UNHEARD:
+            self.records.note(outcome.rule, expectation, outcome.result)
         self._close(expectation)
+        self._listener.on_outcome(outcome)
 
-    def _shelf(
-        self, expectation: Expectation
-    ) -> tuple[dict[tuple[str, str | None], list[Expectation]], tuple[str, str | None]]:
+    def _queue_of(self, expectation: Expectation) -> tuple[_Queues, tuple[str, str | None]]:
         if expectation.overdue:
             return self._overdue, (expectation.head, expectation.key)
         return self._waiting, (expectation.rule, expectation.key)
 
-    def _index(self, expectation: Expectation) -> None:
-        shelf, place = self._shelf(expectation)
-        shelf.setdefault(place, []).append(expectation)
+    def _put(self, expectation: Expectation) -> None:
         self.open[expectation.id] = expectation
-        due = expectation.latest + (_RESOLVABLE_FOR if expectation.overdue else self.grace)
-        heapq.heappush(self._deadlines, (due, expectation.id))
-        if len(self._deadlines) > 2 * len(self.open) + 1000:
-            self._deadlines = sorted(entry for entry in self._deadlines if entry[1] in self.open)
+        self._index(expectation)
+
+    def _index(self, expectation: Expectation) -> None:
+        queues, place = self._queue_of(expectation)
+        queues.setdefault(place, {})[expectation.id] = expectation
+        if expectation.overdue:
+            self._overdue_ids[expectation.id] = None
+        patience = _RESOLVABLE_FOR if expectation.overdue else self._grace
+        self._deadlines.set(expectation.id, expectation.latest + patience)
 
     def _close(self, expectation: Expectation) -> None:
-        shelf, place = self._shelf(expectation)
-        shelf[place].remove(expectation)
-        if not shelf[place]:
-            del shelf[place]
-        del self.open[expectation.id]
-        if expectation.id <= self._last_stored_id:
-            self._output.changes[expectation.id] = None
-        else:
-            self._output.changes.pop(expectation.id, None)
-
-
-def _until(waiting: Iterable[Expectation], time: float) -> Iterator[Expectation]:
-    """Those whose window has opened."""
-    return (expectation for expectation in waiting if expectation.earliest <= time)
+        queues, place = self._queue_of(expectation)
+        del queues[place][expectation.id], self.open[expectation.id]
+        if not queues[place]:
+            del queues[place]
+        self._overdue_ids.pop(expectation.id, None)
+        self._deadlines.cancel(expectation.id)

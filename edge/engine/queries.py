@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Protocol
 
 import msgspec
 import numpy as np
 
-from edge_ne.edge.storage.store import read_state
 from edge_ne.trainer.core.arrays import Floats
-from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.embedding.decoders import query_rows
@@ -45,19 +42,6 @@ class Tabled(Protocol):
     def omega(self) -> Floats: ...
 
     def table(self, names: Sequence[str]) -> Table: ...
-
-
-def open_source(state: Path | None, model: Path | None) -> tuple[Tabled, list[Rule]]:
-    """A state folder's table or a model file's, with its rules."""
-    if state and not model:
-        stored = read_state(state)
-        return stored.knowledge, stored.rules
-    if state or not model:
-        raise EdgeNeError("give either --state DIR or --model FILE")
-    from edge_ne.export.model import load_model  # onnx is slow to import.
-
-    loaded = load_model(model)
-    return loaded, list(loaded.rules)
 
 
 def answer(

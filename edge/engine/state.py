@@ -1,49 +1,18 @@
 """All that a state folder holds, as it stands in memory."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import msgspec
 from msgspec.structs import replace
 
-from edge_ne.trainer.discovery.arrange import rank
+from edge_ne.edge.alerting.controls import Controls, is_named
+from edge_ne.edge.config import Config, HandRule
+from edge_ne.edge.ledger import Ledger
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.discovery.rules import Routine, Rule
 from edge_ne.trainer.memory.knowledge import Knowledge
-
-
-class Controls(msgspec.Struct):
-    """What the owner has muted and pinned: rule ids, and names of types."""
-
-    muted: set[str] = set()
-    pinned: set[str] = set()
-
-    def apply(self, learned: Iterable[Rule], manual: Iterable[Rule]) -> list[Rule]:
-        """The rules as users see them, best first. One written by hand stands in for the learned one."""
-        rules = {rule.id: rule for rule in (*learned, *manual)}.values()
-        return [
-            replace(rule, muted=_names(rule, self.muted), pinned=_names(rule, self.pinned))
-            for rule in sorted(rules, key=rank)
-        ]
-
-
-def _names(rule: Rule, chosen: set[str]) -> bool:
-    return rule.id in chosen or rule.body in chosen or rule.head in chosen
-
-
-class Record(msgspec.Struct, array_like=True):
-    """How a rule's expectations have turned out.
-
-    Attributes:
-        lag: The rule's lag when the record began. A new lag starts a new record.
-        trials: Expectations that ended, with the older ones weighing less.
-        hits: Those whose head came in the window, weighed alike.
-        lapses: The body times of the latest ones whose head did not come at all.
-    """
-
-    lag: float
-    trials: float = 0.0
-    hits: float = 0.0
-    lapses: list[float] = []
 
 
 class Installed(msgspec.Struct, frozen=True):
@@ -69,6 +38,7 @@ class Site(msgspec.Struct, kw_only=True):
         floor: The highest version that has ever been switched to.
         filters: What the broker's session is subscribed to.
         offline: The sources that have said they are offline.
+        timezone: The last one that was given.
     """
 
     home: str = ""
@@ -84,6 +54,7 @@ class Site(msgspec.Struct, kw_only=True):
     controls: Controls = msgspec.field(default_factory=Controls)
     filters: list[str] = []
     offline: set[str] = set()
+    timezone: str | None = None
 
 
 @dataclass
@@ -95,15 +66,23 @@ class State:
         rejected: Bad messages and rows so far.
         heard: The time up to which the daemon is known to have been listening.
         sources: The source of each type that has one.
+        shared_rules: The state's own version of each rule that its model has too.
+        ledger: Expectations, watches, and all else that alerting remembers.
     """
 
     knowledge: Knowledge
     site: Site = field(default_factory=Site)
     learned: list[Rule] = field(default_factory=list)
-    records: dict[str, Record] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     rejected: int = 0
     heard: float = 0.0
+    shared_rules: dict[str, Rule] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @classmethod
+    def new(cls, config: Config) -> "State":
+        knowledge = Knowledge(Settings(**config.learning.given()), keep=config.limits.keep)
+        return cls(knowledge, Site(timezone=config.timezone))
 
     @property
     def rules(self) -> list[Rule]:
@@ -117,8 +96,19 @@ class State:
         for name in names:
             self.knowledge.forget(name)
             self.sources.pop(name, None)
-        self.learned = [rule for rule in self.learned if not _names(rule, names)]
+        self.learned = [rule for rule in self.learned if not is_named(rule, names)]
         self.site.routines = [routine for routine in self.site.routines if routine.event not in names]
+
+    def correct(self, action: str, target: str) -> None:
+        controls = self.site.controls
+        actions: dict[str, Callable[[str], None]] = {
+            "mute": controls.muted.add,
+            "unmute": controls.muted.discard,
+            "pin": controls.pinned.add,
+            "unpin": controls.pinned.discard,
+            "forget": self.forget,
+        }
+        actions[action](target)
 
     def forget(self, target: str) -> None:
         """Forget a type by its name, or a rule by its id. Only later events can bring either back."""
@@ -128,3 +118,25 @@ class State:
         else:
             self.forget_types({target})
         self.site.controls.pinned.discard(target)
+
+    def settle_in(self, config: Config, home: str, device: str | None = None) -> None:
+        """Agree with a config, before going on learning in the folder `home`."""
+        knowledge, site, given = self.knowledge, self.site, config.learning.given()
+        if "half_life" in given and not knowledge.model:
+            knowledge.settings = replace(knowledge.settings, half_life=given["half_life"])
+        asked = Settings(**msgspec.structs.asdict(knowledge.settings) | given)
+        if differences := knowledge.settings.differences(asked):
+            raise EdgeNeError(
+                f"the state in {home} was learned with other settings: its {'; '.join(differences)}. "
+                "Leave those options out, or start another --state"
+            )
+        if site.home != home or device not in (None, site.device):
+            # This may be a copy whose twin goes on learning, and the two must not share an origin.
+            knowledge.fork()
+        site.home, site.device = home, device or site.device
+        site.timezone, knowledge.keep = config.timezone or site.timezone, config.limits.keep
+
+    def completing(self, config: Config, *, written: bool = True) -> Config:
+        """The config, with the stored time zone and `written` rules where it gives none."""
+        rules = config.rule or tuple(HandRule.of(rule) for rule in self.site.manual if written)
+        return replace(config, timezone=config.timezone or self.site.timezone, rule=rules)

@@ -1,15 +1,17 @@
-"""The slow work beside the stream: discovery, and the priors of new types."""
+"""The slow work beside the stream: discovery, the priors of new types, and the watches."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.matcher import GUESS
-from edge_ne.edge.engine.state import State
-from edge_ne.edge.priors import FLAT, Prior, PriorModel, Profile, blend, end_name, guess_duration
+from edge_ne.edge.engine.watching import Watches
+from edge_ne.edge.priors import FLAT, Habit, Prior, PriorModel, blend, guess_duration
+from edge_ne.edge.watches.contract import Lesson
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.search import Discovery, Findings, Progress
@@ -24,29 +26,29 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Task:
-    """A frozen knowledge, and the earliest new time of each type that has changed since the last task."""
+class Study:
+    """All that a study needs, frozen. `news` has the earliest new time of each type since the last one."""
 
+    analyst: "Analyst"
     knowledge: Knowledge
-    changed: Mapping[str, int]
+    news: Mapping[str, int]
     pinned: Collection[str]
+    watches: Watches
     thorough: bool
 
-
-@dataclass(frozen=True)
-class Habit:
-    """When a type usually comes, from `onsets` occurrences over `days` days."""
-
-    profile: Profile
-    onsets: int
-    days: float
+    def run(self, progress: Progress = lambda done, total: None) -> "Insight":
+        return self.analyst.study(self, progress)
 
 
 @dataclass(frozen=True)
 class Insight:
+    """`behind` says that a thorough study would still have work to do."""
+
+    analyst: "Analyst"
     findings: Findings
     guesses: list[Rule]
     habits: dict[str, Habit]
+    watches: Watches
     behind: bool
 
 
@@ -59,22 +61,24 @@ def load_priors(path: Path | None = None) -> PriorModel | None:
 
 
 class Analyst:
-    """Use it from one thread at a time."""
+    """Keeps what one study leaves for the next. Use it from one thread at a time."""
 
-    def __init__(self, state: State, config: Config, scorer: Scorer, priors: PriorModel | None) -> None:
+    def __init__(
+        self, rules: Iterable[Rule], config: Config, scorer: Scorer, priors: PriorModel | None
+    ) -> None:
         self._config, self._priors = config, priors
-        self._discovery = Discovery(scorer, state.learned, config.zone)
+        self._discovery = Discovery(scorer, rules, config.zone)
         self._habits: dict[str, Habit] = {}
         self._guesses: dict[str, Rule] = {}
         self._events_when_studied: dict[str, int] = {}
         self._unstudied: dict[str, None] = {}
 
-    def study(self, task: Task, progress: Progress = lambda done, total: None) -> Insight:
+    def study(self, task: Study, progress: Progress) -> Insight:
         knowledge = task.knowledge
         findings = self._discovery.update(
-            knowledge, task.changed, thorough=task.thorough, pinned=task.pinned, progress=progress
+            knowledge, task.news, thorough=task.thorough, pinned=task.pinned, progress=progress
         )
-        self._unstudied.update(dict.fromkeys(task.changed))
+        self._unstudied.update(dict.fromkeys(task.news))
         allowance = _MOST_NEW_PRIORS
         for name in list(self._unstudied):
             events, studied = knowledge.events_of(name), self._events_when_studied.get(name, 0)
@@ -90,7 +94,13 @@ class Analyst:
             del self._unstudied[name]
         learned = {rule.id for rule in findings.rules}
         guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
-        return Insight(findings, guesses, dict(self._habits), self._discovery.behind or bool(self._unstudied))
+        lesson = Lesson(knowledge, findings.rules, dict(self._habits))
+        watches = {
+            kind.name: {watch.id: watch for watch in kind.learn(lesson, task.watches[kind.name])}
+            for kind in self._config.alerts.kinds
+        }
+        behind = self._discovery.behind or bool(self._unstudied)
+        return Insight(self, findings, guesses, dict(self._habits), watches, behind)
 
     def _study_type(self, knowledge: Knowledge, name: str) -> None:
         prior, times = prior_of(self._priors, self._config, name), knowledge.listed(name)[0].times / 1000

@@ -83,7 +83,7 @@ def _tell(daemon: Daemon, link: Link, say: Callable[[str], None]) -> None:
             break
     for rule in rules:
         say(f"  {rule.sentence()}" + "".join(f" [{note}]" for note in rule.notes()))
-    for routine in daemon.call(lambda: daemon.state.site.routines):
+    for routine in daemon.call(daemon.view.site).routines:
         say(f"  {routine.sentence()}")
 
     say(f"\nNow, live: {DOOR.body}")

@@ -9,16 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from edge_ne.edge.alerting.alerts import Expectation
 from edge_ne.edge.config import Config
 from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.engine.engine import Pipeline
-from edge_ne.edge.engine.study import load_priors
-from edge_ne.edge.services.fleet import Fleet, student_path
+from edge_ne.edge.services.fleet import Fleet
 from edge_ne.edge.services.home_assistant import HomeAssistant
 from edge_ne.edge.services.reporter import Reporter
+from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import Store
-from edge_ne.export.runtime import open_scorer
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.translate.translator import Translator
@@ -43,25 +40,19 @@ def open_daemon(
         )
         device_topic(device, "status")
         state = store.open_state(config, device)
+        config = state.completing(config, written=False)
         last_values: dict[str, bytes] = store.rows("last_values", bytes)
         translator = Translator(
             config.source, topics=topics, presets=presets, zone=config.zone, memory=last_values
         )
-        scorer = open_scorer(state.knowledge.settings, state.knowledge.omega, config.provider, threads=1)
-        pipeline = Pipeline(
-            state,
-            config,
-            scorer,
-            load_priors(student_path(store)),
-            store.rows("expectations", Expectation).values(),
-        )
+        engine = start_engine(state, config, store.models, threads=1)
         if address is None:
             from edge_ne.firmware_bridge.mqtt.broker import (
                 embedded_broker,  # amqtt is large, and most sites do without it.
             )
 
             address = stack.enter_context(embedded_broker(port))
-        daemon = Daemon(device, store, pipeline, translator, Link(address, session=f"edge-ne-{device}"))
+        daemon = Daemon(device, store, engine, translator, Link(address, session=f"edge-ne-{device}"))
         daemon.services += [Reporter(daemon), Fleet(daemon)]
         if config.home_assistant:
             daemon.services.append(HomeAssistant(daemon))
@@ -77,7 +68,7 @@ def open_daemon(
 def run_until_signalled(daemon: Daemon) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: setattr(daemon, "stopping", True))
-    # Each read of the socket gives up the interpreter's lock. By default the analyst could keep it for 5 ms.
+    # Each read of the socket gives up the interpreter's lock. By default a study could keep it for 5 ms.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # What is loaded by now lives long, so the collector need not walk it again and again.
     daemon.run()

@@ -6,15 +6,10 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from edge_ne.edge.alerting.budget import (
-    DEPENDABLE,
-    FEWEST_BODIES,
-    false_alerts_a_day,
-    is_dependable,
-    record_for,
-)
+from edge_ne.edge.engine.forecast import TrackRecords
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.storage.corrections import unknown_type
+from edge_ne.edge.engine.unheard import unknown_type
+from edge_ne.edge.watches.overdue import DEPENDABLE, FEWEST_BODIES, false_alerts_a_day, is_dependable
 from edge_ne.trainer.core.timetext import say_duration
 from edge_ne.trainer.discovery.confirm import (
     MIN_SUPPORT,
@@ -63,6 +58,9 @@ def explain(state: State, body: str, head: str, bars: int = 24) -> Explanation:
 
 def _about_rule(rule: Rule, rules: dict[str, Rule], state: State) -> list[str]:
     reasons = [f"{rule.sentence()}."]
+    reasons += [
+        f"Check its spelling: {unknown_type(name, state.knowledge.names())}." for name in rule.unheard
+    ]
     if not rule.manual:
         reasons.append(f"That is {rule.lift:.3g} times what chance gives (p = {rule.p_value:.1g}).")
     if original := rules.get(rule.folded_into or ""):
@@ -75,7 +73,7 @@ def _about_rule(rule: Rule, rules: dict[str, Rule], state: State) -> list[str]:
     elif rule.manual or rule.pinned:
         reasons.append("It alerts whatever the budget.")
     elif is_dependable(rule):
-        cost = false_alerts_a_day(rule, record_for(rule, state.records))
+        cost = false_alerts_a_day(rule, TrackRecords(state.ledger).of(rule))
         reasons.append(f"It alerts if the budget has room for its {cost:.2g} false alerts a day.")
     else:
         reasons.append(

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
+from typing import TypeVar
 
 from edge_ne.firmware_bridge.files.options import FileOptions
-from edge_ne.firmware_bridge.files.reader import read_events
-from edge_ne.trainer.core.events import Event
+from edge_ne.firmware_bridge.files.reader import read_entries
+from edge_ne.trainer.core.events import Entry, Event
 from edge_ne.trainer.memory.origin import FileRead
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, the steps done, and the steps in all."""
 
+_Entry = TypeVar("_Entry", bound=Entry)
 _BAD_ROWS_SHOWN = 20
 _EVENTS_PER_REPORT = 500
 
@@ -32,6 +34,7 @@ class LogReader:
     def __init__(self, options: FileOptions, known: Iterable[FileRead] = ()) -> None:
         self._options, self._known = options, list(known)
         self._events: list[Event] = []
+        self._reports: list[Entry] = []
         self._names: dict[str, str] = {}
         self.files: list[FileRead] = []
         self.bad_rows = 0
@@ -42,6 +45,19 @@ class LogReader:
             self._read(path, progress)
         self._events.sort(key=attrgetter("time"))
         return self._events
+
+    def read_entries(self, paths: Iterable[Path], progress: Progress) -> list[Entry]:
+        """The same, with what their sources said of themselves in between."""
+        events = self.read(paths, progress)
+        entries: list[Entry] = [*self._reports, *events]
+        return sorted(entries, key=attrgetter("time"))
+
+    def _only_events(self, entries: Iterable[Entry]) -> Iterator[Event]:
+        for entry in entries:
+            if isinstance(entry, Event):
+                yield entry
+            else:
+                self._reports.append(entry)
 
     def _read(self, path: Path, progress: Progress) -> None:
         size = path.stat().st_size
@@ -61,10 +77,10 @@ class LogReader:
             if self.bad_rows - bad_before <= _BAD_ROWS_SHOWN:
                 log.warning("%s, line %d: %s", path, line, cause)
 
-        rows = read_events(
+        rows = read_entries(
             path, self._options, report, lambda done: progress(f"Reading {path.name}", done, size)
         )
-        events = islice(rows, skipped, None)
+        events = islice(self._only_events(rows), skipped, None)
         # One copy of each name serves all of its events.
         self._events.extend(
             Event(self._names.setdefault(event.name, event.name), *event[1:]) for event in events
@@ -76,7 +92,7 @@ class LogReader:
             self._known.append(self.files[-1])
 
 
-def counted(events: Sequence[Event], stage: str, progress: Progress) -> Iterator[Event]:
+def counted(events: Sequence[_Entry], stage: str, progress: Progress) -> Iterator[_Entry]:
     """The events, with progress reported as they are taken."""
     for start in range(0, len(events), _EVENTS_PER_REPORT):
         progress(stage, start, len(events))

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from edge_ne.edge.priors.prior import FLAT, Prior
-from edge_ne.export.runtime import open_session
 from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.tacolm import manifest
@@ -34,6 +33,8 @@ class PriorModel:
     """
 
     def __init__(self, content: bytes, source: str = "the file") -> None:
+        from edge_ne.export.runtime import open_session  # Importing `edge_ne` should not load ONNX.
+
         """Open the bytes of a student's file. `source` is what errors call it."""
         self._source = source
         if content[-manifest.DIGEST_SIZE :] != manifest.digest_of(content):

@@ -45,6 +45,15 @@ class Profile:
         return min(float(week[week <= own].sum()), 1.0)
 
 
+@dataclass(frozen=True)
+class Habit:
+    """When a type usually comes, from `onsets` occurrences over `days` days."""
+
+    profile: Profile
+    onsets: int
+    days: float
+
+
 def blend(prior: Prior | None, times: ArrayLike, zone: tzinfo) -> Profile:
     """The profile of a type with this prior (None is flat) and these occurrences, in epoch seconds."""
     prior = prior or FLAT

@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 import msgspec
 
-from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.daemon.service import Service
+from edge_ne.edge.daemon.service import Host, Service
+from edge_ne.edge.watches.kinds import alert_titles
 from edge_ne.firmware_bridge.mqtt.address import device_topic
 from edge_ne.firmware_bridge.mqtt.link import Delivery
 
@@ -57,7 +57,7 @@ def discovery(device: str) -> tuple[str, dict[str, object]]:
     overdue = "{{ 'ON' if value_json.overdue else 'OFF' }}"
     add("binary_sensor", "overdue", "Overdue", status, overdue, device_class="problem", **available)
     as_event = "{{ dict(value_json, event_type=value_json.kind) | tojson }}"
-    kinds = ["overdue", "resolved", "unusual_time"]
+    kinds = list(alert_titles())
     # It has no availability, since coming back from `unavailable` would look like a new alert.
     add("event", "alert", "Alert", alerts, as_event, event_types=kinds, icon="mdi:bell-alert")
     message = "{{ value_json.message[:255] }}"  # The most that a state holds.
@@ -83,7 +83,7 @@ class HomeAssistant(Service):
 
     topics = (_BIRTH_TOPIC,)
 
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Host) -> None:
         self._link = daemon.link
         self._topic, payload = discovery(daemon.device)
         self._payload = msgspec.json.encode(payload)

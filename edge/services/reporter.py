@@ -7,9 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.daemon.service import Service
-from edge_ne.edge.engine.queries import answer
+from edge_ne.edge.daemon.service import Host, Service
 from edge_ne.firmware_bridge.messages import BadInputError, decode
 from edge_ne.firmware_bridge.mqtt.link import Delivery
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
@@ -29,26 +27,8 @@ class _Query(msgspec.Struct):
 _QUERY = msgspec.json.Decoder(_Query)
 
 
-def status(daemon: Daemon, *, online: bool = True) -> dict[str, object]:
-    state, pipeline = daemon.state, daemon.pipeline
-    return {
-        "events": state.knowledge.events,
-        "types": pipeline.types,
-        "rules": len({rule.id for rule in (*state.learned, *state.site.manual)}),
-        "rejected": state.rejected,
-        "online": online,
-        "provider": pipeline.scorer.provider,
-        "model": state.site.model and state.site.model.version,
-        "alerting_rules": len(pipeline.watcher.alerting),
-        "expectations": len(pipeline.watcher.open),
-        "overdue": pipeline.watcher.overdue,
-        "refused_expectations": pipeline.watcher.refused,
-        "evicted_types": pipeline.evicted,
-    }
-
-
 class Reporter(Service):
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Host) -> None:
         self._daemon, self._link = daemon, daemon.link
         self.topics = [daemon.topic("query")]
         self._published: dict[str, bytes] = {}
@@ -61,18 +41,18 @@ class Reporter(Service):
         self._published, self._revision, self._next_status = {}, None, 0.0
 
     def tick(self) -> None:
-        if self._revision != self._daemon.revision:
-            self._revision = self._daemon.revision
-            rules = [msgspec.json.encode(rule) for rule in self._daemon.state.rules]
+        if self._revision != self._daemon.view.revision:
+            self._revision = self._daemon.view.revision
+            rules = [msgspec.json.encode(rule) for rule in self._daemon.view.rules()]
             fitting = bisect_right(list(accumulate(len(rule) + 1 for rule in rules)), _LARGEST_RULES_PAYLOAD)
             self._retain("rules", b"[" + b",".join(rules[:fitting]) + b"]")
         if time.monotonic() >= self._next_status:
             self._next_status, self._queries = time.monotonic() + _STATUS_EVERY, 0
-            self._retain("status", msgspec.json.encode(status(self._daemon)))
+            self._retain("status", msgspec.json.encode(self._daemon.view.status()))
             self._update_will()
 
     def close(self) -> None:
-        self._retain("status", msgspec.json.encode(status(self._daemon, online=False)))
+        self._retain("status", msgspec.json.encode(self._daemon.view.status(online=False)))
 
     def handle(self, delivery: Delivery) -> None:
         daemon, message = self._daemon, delivery.message
@@ -84,10 +64,7 @@ class Reporter(Service):
             if self._queries > _MOST_QUERIES_A_SECOND:
                 raise BadInputError(f"more than {_MOST_QUERIES_A_SECOND} queries in a second")
             query = decode(message.payload, _QUERY)
-            state, scorer = daemon.state, daemon.pipeline.scorer
-            [reply] = answer(
-                state.knowledge, scorer, (*state.learned, *state.site.manual), [(query.body, query.head)]
-            )
+            reply = daemon.view.answer(query.body, query.head)
         except BadInputError as error:
             daemon.reject(message.topic, str(error))
             reply = {"error": str(error)}
@@ -105,7 +82,7 @@ class Reporter(Service):
     def _update_will(self) -> None:
         self._link.will = (
             self._daemon.topic("status"),
-            msgspec.json.encode(status(self._daemon, online=False)),
+            msgspec.json.encode(self._daemon.view.status(online=False)),
         )
 
     def _retain(self, leaf: str, payload: bytes) -> None:

@@ -18,12 +18,14 @@ from typing import IO, Annotated
 import msgspec
 import numpy as np
 
-from edge_ne.edge.engine.model_rules import LATEST, is_sound
+from edge_ne.edge.engine.merging import closed_outages
+from edge_ne.edge.engine.models import is_sound
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.storage.stored import HistoryRecord, KnowledgeRecord
 from edge_ne.firmware_bridge.messages import checked_text
 from edge_ne.firmware_bridge.transfer.protocol import CHUNK_BYTES
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import LATEST
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.embedding.spectrum import log_frequencies
 from edge_ne.trainer.memory.history import History
@@ -53,15 +55,6 @@ class _Header(msgspec.Struct):
     forgotten_pairs: dict[str, _Time]
     rules: list[Rule]
     rejected: Annotated[int, msgspec.Meta(ge=0, le=_LARGEST_COUNT)]
-
-
-def closed_outages(knowledge: Knowledge) -> dict[str, list[tuple[int, int]]]:
-    """The outages up to the newest event. One that is still going on must not void another site's future."""
-    closed = {
-        name: [(start, min(end, knowledge.newest)) for start, end in spans if start < knowledge.newest]
-        for name, spans in knowledge.outages.spans.items()
-    }
-    return {name: spans for name, spans in closed.items() if spans}
 
 
 def write_copy(state: State, file: IO[bytes]) -> None:

@@ -1,55 +1,26 @@
 """The owner's corrections: mute, pin and forget."""
 
 import time
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
 
-import msgspec
-
-from edge_ne.edge.engine.state import State
+from edge_ne.edge.config import Config
+from edge_ne.edge.engine.commands import Action, Correction
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.unheard import unknown_type
 from edge_ne.edge.storage.database import BusyError
+from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.discovery.rules import rule_id
+from edge_ne.trainer.embedding.scorer import NumpyScorer
 
-Action = Literal["mute", "unmute", "pin", "unpin", "forget"]
-
-_PATIENCE = 15
-
-
-class Command(msgspec.Struct, frozen=True):
-    """`target` is a rule's id or a type's name."""
-
-    action: Action
-    target: str
+_PATIENCE = 15  # seconds
 
 
-def unknown_type(name: str, names: list[str]) -> str:
-    similar = get_close_matches(name, names[:50_000], 3)
-    return f"no event named {name!r} has been seen" + (
-        f"; similar names: {', '.join(similar)}" if similar else ""
-    )
-
-
-def apply_pending(store: Store, state: State) -> list[Command]:
-    """Carry out the commands that are waiting in the store, and give them."""
-    commands: dict[int, Command] = store.rows("commands", Command)
-    if not commands:
-        return []
-    controls = state.site.controls
-    for command in commands.values():
-        {
-            "mute": controls.muted.add,
-            "unmute": controls.muted.discard,
-            "pin": controls.pinned.add,
-            "unpin": controls.pinned.discard,
-            "forget": state.forget,
-        }[command.action](command.target)
-    with store.transaction():
-        store.change("commands", dict.fromkeys(commands))
-        store.checkpoint(state)
-    return list(commands.values())
+def _obey_queued(store: Store) -> None:
+    if state := store.load():
+        scorer = NumpyScorer(state.knowledge.settings, state.knowledge.omega)
+        Recorder(store, Engine(state, state.completing(Config()), scorer, None)).obey_queued()
 
 
 def control(folder: Path, action: Action, target: str, head: str | None = None) -> str:
@@ -69,12 +40,12 @@ def control(folder: Path, action: Action, target: str, head: str | None = None) 
             cause = f"that is no rule's id, and {unknown_type(target, state.knowledge.names())}"
         raise EdgeNeError(cause)
     with Store(folder) as store:
-        store.change("commands", {None: Command(action, id_)})
+        store.change("commands", {None: Correction(action, id_)})
         deadline = time.monotonic() + _PATIENCE
-        while store.rows("commands", Command):
+        while store.rows("commands", Correction):
             try:
                 with Store(folder, write=True) as writer:
-                    apply_pending(writer, writer.load() or state)
+                    _obey_queued(writer)
             except BusyError:
                 if time.monotonic() > deadline:
                     raise EdgeNeError("the state is busy; the change is queued for the daemon") from None

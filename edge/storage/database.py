@@ -10,9 +10,9 @@ from typing import IO
 
 import msgspec
 
+from edge_ne.edge.storage.migrations import FORMAT, LEDGER, upgrade
 from edge_ne.trainer.core.errors import EdgeNeError
 
-FORMAT = 1
 FILE_NAME = "state.db"
 
 _APPLICATION_ID = int.from_bytes(b"EdNE", "big")
@@ -24,7 +24,7 @@ CREATE TABLE journal (
     id INTEGER PRIMARY KEY, events INTEGER, types INTEGER, rejected INTEGER, heard REAL, batch BLOB NOT NULL
 );
 CREATE TABLE rules (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE expectations (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE {LEDGER};
 CREATE TABLE alerts (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE last_values (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE commands (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
@@ -83,6 +83,8 @@ def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
             # In WAL mode anything less than FULL can lose a commit when the power fails.
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA journal_size_limit = 4194304")
+            if tables and version < FORMAT:
+                upgrade(db, write=create)
         except BaseException:
             db.close()
             raise

@@ -1,9 +1,12 @@
-"""Keeping the store in step with the pipeline."""
+"""Keeping the store in step with the engine."""
 
-from edge_ne.edge.engine.engine import Pipeline
-from edge_ne.edge.engine.matcher import Output
-from edge_ne.edge.storage.store import Accepted, Store
-from edge_ne.trainer.core.events import Event
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.engine import Changes, Engine, Extent
+from edge_ne.edge.storage import models
+from edge_ne.edge.storage.store import Store
 
 _JOURNAL_PER_TYPE = 200  # A checkpoint costs by the type, so more types earn a longer journal.
 _SHORTEST_JOURNAL = 20_000
@@ -11,45 +14,44 @@ _LONGEST_JOURNAL = 200_000
 
 
 class Recorder:
-    """Takes events into the pipeline, and writes what they changed.
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self._store, self._engine, self._state = store, engine, engine.state
+        self._model_files = models.held_files(store.site())
 
-    Attributes:
-        findings_changed: Set it when the rules, the site or the outages have changed.
-    """
+    def write(self, changes: Changes) -> None:
+        with self.writing(changes):
+            pass
 
-    def __init__(self, store: Store, pipeline: Pipeline) -> None:
-        self.findings_changed = False
-        self._store, self._pipeline, self._state = store, pipeline, pipeline.state
-        self._batch: list[Accepted] = []
-        self._totals = self._state.rejected, self._state.heard
-        self._evicted = False
-
-    def accept(self, event: Event, arrival: float, *, timed: bool = True) -> None:
-        if self._pipeline.accept(event, arrival, timed=timed):
-            self._batch.append((event, arrival if timed and event.time is None else None))
-            if self._pipeline.is_full:
-                self._pipeline.evict("limits.types")
-                self._evicted = True
-
-    @property
-    def pending(self) -> bool:
-        totals = self._state.rejected, self._state.heard
-        return bool(self._batch) or self.findings_changed or totals != self._totals
-
-    def write(self, output: Output) -> None:
-        """Store the events since the last call, and the expectations that changed with them."""
-        store, state, pipeline = self._store, self._state, self._pipeline
-        longest = min(max(_JOURNAL_PER_TYPE * pipeline.types, _SHORTEST_JOURNAL), _LONGEST_JOURNAL)
+    @contextmanager
+    def writing(self, changes: Changes) -> Iterator[None]:
+        """Store the changes, in one transaction with whatever is stored inside the block."""
+        store, state, engine = self._store, self._state, self._engine
+        longest = min(max(_JOURNAL_PER_TYPE * engine.types, _SHORTEST_JOURNAL), _LONGEST_JOURNAL)
+        whole = changes.extent is Extent.EVERYTHING or store.journal_length > longest
+        switched = whole and models.held_files(state.site) != self._model_files
+        if switched:
+            models.sync(store.models)
         with store.transaction():
-            if self._evicted or store.journal_length > longest:
+            if whole:
                 store.checkpoint(state)
-                if store.used_bytes() > pipeline.config.limits.disk_bytes:
-                    pipeline.evict("limits.disk_bytes")
-                    store.checkpoint(state)
-            else:
-                store.append(state, self._batch, pipeline.types)
-                if self.findings_changed:
+            elif changes.extent or changes.events:
+                store.append(state, changes.events, engine.types)
+                if changes.extent is Extent.FINDINGS:
                     store.save_findings(state)
-            store.change("expectations", output.changes)
-        self._batch, self._totals = [], (state.rejected, state.heard)
-        self.findings_changed = self._evicted = False
+            store.write_ledger(changes.rows.items())
+            yield
+        # Only new events are cause to drop types, so that one eviction does not lead to the next.
+        if whole and changes.events and store.used_bytes() > engine.config.limits.disk_bytes:
+            engine.evict("limits.disk_bytes")
+        if switched:
+            self._model_files = models.held_files(state.site)
+            models.sweep(store.models, state.site)
+
+    def obey_queued(self) -> None:
+        """Carry out the commands that are waiting in the store. All before them must have been written."""
+        queued: dict[int, Correction] = self._store.rows("commands", Correction)
+        if queued:
+            for correction in queued.values():
+                self._engine.obey(correction)
+            with self.writing(self._engine.take()):
+                self._store.change("commands", dict.fromkeys(queued))

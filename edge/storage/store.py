@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import msgspec
 
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.state import Installed, Record, Site, State
+from edge_ne.edge.engine.engine import Accepted
+from edge_ne.edge.engine.state import Installed, Site, State
+from edge_ne.edge.ledger import Ledger, Place
 from edge_ne.edge.storage import database
+from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.stored import (
     HistoryRecord,
     KnowledgeRecord,
@@ -23,19 +26,15 @@ from edge_ne.edge.storage.stored import (
     unpack,
 )
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.history import History
-from edge_ne.trainer.memory.knowledge import Knowledge, Overlap
+from edge_ne.trainer.memory.knowledge import Overlap
 
 if TYPE_CHECKING:
     from edge_ne.export.model import ModelFile
 
 _T = TypeVar("_T")
-Rows = Literal["rules", "expectations", "alerts", "last_values", "commands"]
-Accepted = tuple[Event, float | None]
-"""An event that was learned, and the arrival time that it was learned with."""
+TableName = Literal["rules", "alerts", "last_values", "commands"]
 
 
 class Totals(msgspec.Struct, frozen=True):
@@ -50,7 +49,7 @@ class Store:
 
     def __init__(self, folder: Path, *, write: bool = False) -> None:
         self.folder = folder
-        self.models = folder / "models"
+        self.models = folder / MODELS
         self.journal_length = 0
         with ExitStack() as opened:
             if write:
@@ -92,12 +91,12 @@ class Store:
                 self._db.execute("REPLACE INTO parts VALUES (?, ?)", [name, data])
             self._stored_parts[name] = data
 
-    def rows(self, table: Rows, kind: type[_T] | Any) -> dict[Any, _T]:
+    def rows(self, table: TableName, kind: type[_T] | Any) -> dict[Any, _T]:
         with self.transaction(write=False):
             found = self._db.execute(f"SELECT id, data FROM {table} ORDER BY id")
             return {id_: msgspec.msgpack.decode(data, type=kind) for id_, data in found}
 
-    def change(self, table: Rows, changes: Mapping[Any, object | None]) -> None:
+    def change(self, table: TableName, changes: Mapping[Any, object | None]) -> None:
         """Store rows by id. None deletes one, and an id of None appends one."""
         if changes:
             with self.transaction():
@@ -144,10 +143,11 @@ class Store:
                 knowledge,
                 self.site(),
                 list(self._stored_rules.values()),
-                self.get("records", dict[str, Record], {}),
                 self.get("sources", dict[str, str], {}),
                 totals.rejected,
                 totals.heard,
+                self.get("shared_rules", dict[str, Rule], {}),
+                Ledger(self._db.execute("SELECT book, id, data FROM ledger ORDER BY book, id")),
             )
             if installed := state.site.model:  # First, as a daemon that rolls back removes its files.
                 knowledge.model, knowledge.overlap = read_installed(self.models, installed)
@@ -176,24 +176,20 @@ class Store:
 
     def open_state(self, config: Config, device: str | None = None) -> State:
         """The state to go on learning with: the stored one, or a new one, made to agree with the config."""
-        given = config.learning.given()
-        state = self.load() or State(Knowledge(Settings(**given)))
-        knowledge, site = state.knowledge, state.site
-        if "half_life" in given and not knowledge.model:
-            knowledge.settings = msgspec.structs.replace(knowledge.settings, half_life=given["half_life"])
-        asked = Settings(**msgspec.structs.asdict(knowledge.settings) | given)
-        if differences := knowledge.settings.differences(asked):
-            raise EdgeNeError(
-                f"the state in {self.folder} was learned with other settings: its {'; '.join(differences)}. "
-                "Leave those options out, or start another --state"
-            )
-        home = str(self.folder.resolve())
-        if site.home != home or device not in (None, site.device):
-            # This may be a copy whose twin goes on learning, and the two must not share an origin.
-            knowledge.fork()
-        site.home, site.device = home, device or site.device
-        knowledge.keep = config.limits.keep
+        state = self.load() or State.new(config)
+        state.settle_in(config, str(self.folder.resolve()), device)
         return state
+
+    def write_ledger(self, rows: Iterable[tuple[Place, object | None]], *, whole: bool = False) -> None:
+        """Store rows of the ledger. None deletes one, and with `whole` no others are kept."""
+        rows = list(rows)
+        with self.transaction():
+            if whole:
+                self._db.execute("DELETE FROM ledger")
+            stored = ((*place, msgspec.msgpack.encode(row)) for place, row in rows if row is not None)
+            self._db.executemany("REPLACE INTO ledger VALUES (?, ?, ?)", stored)
+            gone = (place for place, row in rows if row is None)
+            self._db.executemany("DELETE FROM ledger WHERE book = ? AND id = ?", gone)
 
     def append(self, state: State, batch: Iterable[Accepted], types: int) -> None:
         """Add newly learned events to the journal, with the totals that they bring."""
@@ -204,19 +200,20 @@ class Store:
         self.journal_length += 1 + len(batch)
 
     def save_findings(self, state: State) -> None:
-        """Store what has changed of the rules, the site and the voids."""
+        """Store what has changed of the rules, the site, the sources and the voids."""
         knowledge, rules = state.knowledge, {rule.id: rule for rule in state.learned}
         changed = {id_: rule for id_, rule in rules.items() if rule != self._stored_rules.get(id_)}
         with self.transaction():
             self.change("rules", dict.fromkeys(self._stored_rules.keys() - rules.keys()) | changed)
             self.put("site", state.site)
+            self.put("sources", state.sources)
             self.put(
                 "voids", VoidsRecord(knowledge.outages, knowledge.forgotten_pairs, knowledge.forgotten_types)
             )
         self._stored_rules = rules
 
     def checkpoint(self, state: State) -> None:
-        """Store everything, and empty the journal."""
+        """Store everything but the ledger, and empty the journal."""
         knowledge = state.knowledge
         current = {
             (origin.id, name): (history, history.events)
@@ -234,8 +231,7 @@ class Store:
             self._db.executemany("REPLACE INTO histories VALUES (?, ?, ?)", changed)
             self.put("knowledge", KnowledgeRecord.of(knowledge))
             self.put("keep", knowledge.keep)
-            self.put("records", state.records)
-            self.put("sources", state.sources)
+            self.put("shared_rules", state.shared_rules)
             self.save_findings(state)
             self._db.execute("DELETE FROM journal")
             self.journal_length = 0

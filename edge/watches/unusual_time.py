@@ -1,42 +1,80 @@
-"""Alerts for events that come at a time when their type almost never does."""
+"""`unusual_time`: an event came at an hour and weekday when its type almost never does."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.engine.study import Habit
+import numpy as np
+
+from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.priors import Profile
+from edge_ne.edge.watches.contract import Desk, Kind, Lesson, Watch
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.timetext import DAY, format_instant
+from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.discovery.rules import rule_id
 
-_RAREST_SHARE = 0.01
+_RAREST_SHARE = 0.01  # A time more common than this is never unusual, however much budget there is.
 _FEWEST_DAYS = 3
-_STALE_AFTER = 3600
+_STALE_AFTER = 3600  # seconds; an older event is history, not news
 
 
-class UnusualTimes:
-    """Shares a budget of alerts a day equally among the types, and never spends faster than it."""
+class HoursWatch(Watch, frozen=True, kw_only=True):
+    """A type's profile, and its onsets a day."""
 
-    def __init__(self, budget: float) -> None:
-        self._budget = budget
-        self._habits: Mapping[str, Habit] = {}
-        self._next_allowed = 0.0
+    hours: tuple[float, ...]
+    weekdays: tuple[float, ...]
+    rate: float
 
-    def set_habits(self, habits: Mapping[str, Habit]) -> None:
-        self._habits = habits
 
-    def check(self, event: Event, time: float, arrival: float) -> Alert | None:
-        habit = self._habits.get(event.name)
-        if not habit or habit.days < _FEWEST_DAYS or not self._budget or arrival < self._next_allowed:
-            return None
-        if event.historical or arrival - time > _STALE_AFTER:
-            return None
-        allowed = self._budget / len(self._habits) / (habit.onsets / habit.days)
-        if (share := habit.profile.mass(time)) > min(allowed, _RAREST_SHARE):
-            return None
-        self._next_allowed = arrival + DAY / self._budget
-        local = datetime.fromtimestamp(time, habit.profile.zone)
-        message = (
-            f"{event.name} came on a {local:%A} at {local:%H:%M}. It is most usual around "
-            f"{habit.profile.hours.argmax():02}:00, and a time this odd is expected once in {1 / share:,.0f}"
+class UnusualTime(Kind[HoursWatch]):
+    """Shares its alerts a day equally among the types, and never spends faster than that."""
+
+    name = "unusual_time"
+    title = "Unusual time"
+    watch_type = HoursWatch
+    reserve = 0.2
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._pace = desk.book("pace", float)
+        self._watches: dict[str, HoursWatch] = {}
+        self._budget = 0.0
+
+    @staticmethod
+    def learn(lesson: Lesson, known: Mapping[str, HoursWatch]) -> Iterator[HoursWatch]:
+        yield from (watch for watch in known.values() if watch.names[0] not in lesson.habits)
+        for name, habit in lesson.habits.items():
+            if habit.days >= _FEWEST_DAYS:
+                yield HoursWatch(
+                    id=rule_id(UnusualTime.name, name),
+                    names=(name,),
+                    hours=tuple(habit.profile.hours.tolist()),
+                    weekdays=tuple(habit.profile.weekdays.tolist()),
+                    rate=habit.onsets / habit.days,
+                )
+
+    def arm(self, watches: Mapping[str, HoursWatch], chosen: Collection[str], reserved: float) -> None:
+        self._budget = reserved
+        self.hears = self._watches = {each.names[0]: each for each in watches.values() if reserved}
+
+    def on_event(self, event: Event, time: float, arrival: float) -> None:
+        rested = arrival >= self._pace.get("last", -np.inf) + DAY / self._budget
+        if not rested or event.historical or arrival - time > _STALE_AFTER:
+            return
+        watch = self._watches[event.name]
+        profile = Profile(np.array(watch.hours), np.array(watch.weekdays), self.desk.zone)
+        allowed = min(self._budget / len(self._watches) / watch.rate, _RAREST_SHARE)
+        if (share := profile.mass(time)) > allowed:
+            return
+        local, usual = datetime.fromtimestamp(time, profile.zone), int(profile.hours.argmax())
+        finding = Finding(
+            kind=self.name,
+            time=time,
+            watch=None,
+            head=event.name,
+            key=event.key,
+            message=f"{event.name} came on a {local:%A} at {local:%H:%M}. It is most usual around "
+            f"{usual:02}:00, and a time this odd is expected once in {1 / share:,.0f}",
+            evidence={"hour": local.hour, "usual_hour": usual, "once_in": round(1 / share)},
         )
-        return Alert("unusual_time", format_instant(time), None, None, event.name, event.key, None, message)
+        if self.desk.tell(finding):
+            self._pace["last"] = arrival

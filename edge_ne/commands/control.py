@@ -8,7 +8,7 @@ from edge_ne.commands.options import StateOption
 from edge_ne.commands.output import say
 
 if TYPE_CHECKING:
-    from edge_ne.edge.storage.corrections import Action
+    from edge_ne.edge.engine.commands import Action
 
 app = typer.Typer()
 

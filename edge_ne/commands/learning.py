@@ -21,10 +21,9 @@ from edge_ne.commands.output import AsJson, console, print_json, progress_bar, s
 from edge_ne.trainer.gradient.recipe import Recipe
 
 if TYPE_CHECKING:
-    from edge_ne.edge.engine.state import State
+    from edge_ne.edge.engine.engine import Engine
     from edge_ne.edge.offline.backtest import Summary
     from edge_ne.edge.offline.logs import Progress
-    from edge_ne.edge.storage.store import Store
 
 app = typer.Typer()
 
@@ -33,15 +32,17 @@ Logs = Annotated[
 ]
 
 
-def _fitting(recipe: Recipe, progress: "Progress") -> "Callable[[Store, State], None]":
-    from edge_ne.edge.storage.models import install_fit
+def _fitting(recipe: Recipe, progress: "Progress") -> "Callable[[Path, Engine], None]":
+    from edge_ne.edge.offline.fit import install_fit
     from edge_ne.trainer.gradient.fitting import fit
 
     epochs = count(1)
 
-    def finish(store: "Store", state: "State") -> None:
-        fitted = fit(state.knowledge, recipe, lambda _: progress("Fitting", next(epochs), recipe.epochs))
-        install_fit(store, state, fitted.table)
+    def finish(models: Path, engine: "Engine") -> None:
+        fitted = fit(
+            engine.state.knowledge, recipe, lambda _: progress("Fitting", next(epochs), recipe.epochs)
+        )
+        install_fit(models, engine, fitted.table)
 
     return finish
 
@@ -94,7 +95,7 @@ def backtest(
     config = site.load(budget, grace)
     test = Backtest(config)
     with progress_bar() as progress:
-        events = LogReader(files.options(config)).read(logs, progress)
+        events = LogReader(files.options(config)).read_entries(logs, progress)
         alerts = list(test.run(counted(events, "Replaying", progress)))
     for alert in [] if summary else alerts:
         if as_json:

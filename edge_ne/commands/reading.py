@@ -89,7 +89,8 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Ask the vectors whether one event follows another, and after how long."""
-    from edge_ne.edge.engine.queries import answer, open_source
+    from edge_ne.edge.engine.queries import answer
+    from edge_ne.edge.offline.query import open_source
     from edge_ne.export.runtime import open_scorer
     from edge_ne.firmware_bridge.files.pairs import read_pairs
 

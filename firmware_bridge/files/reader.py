@@ -19,12 +19,13 @@ from edge_ne.firmware_bridge.files.dates import TimeReader
 from edge_ne.firmware_bridge.files.lines import OnBadRow, OnProgress, read_lines
 from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.firmware_bridge.files.tables import Row, read_table
+from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import BadInputError, Message, label
 from edge_ne.firmware_bridge.translate.translator import SourceConfig, Translator
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Availability, Entry, Event, Sensor
 
-__all__ = ["FileOptions", "read_events"]
+__all__ = ["FileOptions", "read_entries", "read_events"]
 
 _HEAD_LINES = 50
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0")
@@ -34,7 +35,14 @@ _ENTITY = re.compile(r"[a-z_]+\.[a-z0-9_]+")
 def read_events(
     path: Path, options: FileOptions, on_bad_row: OnBadRow, on_progress: OnProgress | None = None
 ) -> Iterator[Event]:
-    """A file's events, each with a time, in the file's own order.
+    """The events among `read_entries`."""
+    return (each for each in read_entries(path, options, on_bad_row, on_progress) if isinstance(each, Event))
+
+
+def read_entries(
+    path: Path, options: FileOptions, on_bad_row: OnBadRow, on_progress: OnProgress | None = None
+) -> Iterator[Entry]:
+    """A file's events and what its sources say of themselves, each with a time, in the file's own order.
 
     Args:
         path: The file.
@@ -53,11 +61,14 @@ def read_events(
         on_bad_row(line, cause)
 
     try:
-        events = _events(path, options, report, on_progress)
-        if (first := next(events, None)) is None:
+        entries = _entries(path, options, report, on_progress)
+        for entry in entries:
+            yield entry
+            if isinstance(entry, Event):
+                break
+        else:
             raise EdgeNeError(f"no row gives an event; {first_problem or _why_none(path, options)}")
-        yield first
-        yield from events
+        yield from entries
     except EdgeNeError as error:
         raise EdgeNeError(f"{path}: {error}") from None
 
@@ -79,9 +90,9 @@ def _open(
     return list(islice(lines, _HEAD_LINES)), lines
 
 
-def _events(
+def _entries(
     path: Path, options: FileOptions, on_bad_row: OnBadRow, on_progress: OnProgress | None
-) -> Iterator[Event]:
+) -> Iterator[Entry]:
     def all_times() -> Iterator[object]:
         if not path.is_file():
             raise EdgeNeError(
@@ -136,7 +147,7 @@ def tidy_cell(text: str, what: str) -> str | None:
 
 def _history_events(
     rows: Iterable[Row], times: TimeReader, options: FileOptions, on_bad_row: OnBadRow
-) -> Iterator[Event]:
+) -> Iterator[Entry]:
     """A history is read as the statestream that it would have been, so both give the same events.
 
     It comes entity by entity, or sorted some other way by a spreadsheet, and is put in order of time first.
@@ -164,11 +175,16 @@ def _history_events(
 
 def _translated(
     translator: Translator, messages: Iterable[tuple[int, Message]], on_bad_row: OnBadRow
-) -> Iterator[Event]:
+) -> Iterator[Entry]:
+    known: set[tuple[str, str]] = set()
     for line, message in messages:
         before, reading = replay(translator, message)
         for cause in reading.rejected:
             on_bad_row(line, cause)
+        if message.arrival != UNKNOWN_ARRIVAL:
+            yield from (Availability(*each, message.arrival) for each in reading.availability)
+            yield from (Sensor(*each, message.arrival) for each in reading.sensors if each not in known)
+            known.update(reading.sensors)
         for event in (*before, *reading.events):
             if event.time is None:
                 on_bad_row(line, "the line has no tst, and its event no time of its own")

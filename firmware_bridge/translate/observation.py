@@ -197,6 +197,8 @@ class Observation:
             return self.ignore(f"{name} has yet to last its minimum duration")
         timers.cancel(slot)
         self.memory.swap(slot, state)
+        if self.device and (baseline or last in (None, state)):
+            self._reading.sensors.append((name, checked_text(self.device, "source")))
         if last == state:
             return self.ignore(f"{field} has not changed")
         return self.ignore(f"{name} is the baseline") if baseline or last is None else self._emit(name)

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_ne.edge.alerting.alerts import Alert, Expectation
+from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.queries import answer, open_source
+from edge_ne.edge.engine.queries import answer
+from edge_ne.edge.offline.query import open_source
 from edge_ne.edge.storage.store import Store
+from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.export.model import load_model
 from edge_ne.export.runtime import open_scorer
 from edge_ne.trainer.core.events import Event
@@ -33,7 +35,7 @@ def test_a_state_of_format_1_opens_whole_and_goes_on(state):
             ("job/done", True, False),
             ("full", False, True),
         ]
-        waits = store.rows("expectations", Expectation).values()
+        waits = opened.ledger.book("expectations", Expectation).values()
         assert [(each.key, each.overdue) for each in waits] == [("17", True), ("18", False)]
         assert [alert.key for alert in store.rows("alerts", Alert).values()] == ["17"]
 

@@ -24,3 +24,23 @@ class Event(NamedTuple):
     id: str | None = None
     source: str | None = None
     historical: bool = False
+
+
+class Availability(NamedTuple):
+    """A source, with all below it, has said that it is online or offline."""
+
+    source: str
+    online: bool
+    time: float
+
+
+class Sensor(NamedTuple):
+    """A source has reported this name, though as no event."""
+
+    name: str
+    source: str
+    time: float
+
+
+Entry = Event | Availability | Sensor
+"""Anything that a log can hold."""

@@ -5,10 +5,21 @@ from datetime import datetime, timedelta, timezone
 
 from edge_ne.trainer.core.errors import EdgeNeError
 
+Seconds = float
+"""Epoch times and durations, everywhere but in `trainer.memory` and in counting, which use `Millis`."""
+Millis = int
+
 DAY = 86_400
+LATEST = 1e11
+"""Epoch seconds, in the year 5138. Anything later is milliseconds by mistake."""
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": 3600, "m": 60, "min": 60, "s": 1, "ms": 0.001, "": 1}
 _DURATION = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*([a-z]*)\s*")
+
+
+def millis(seconds: Seconds) -> Millis:
+    return round(1000 * seconds)
 
 
 def parse_duration(text: str) -> float:

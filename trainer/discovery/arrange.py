@@ -1,32 +1,16 @@
 """Making a list of rules read well: best first, near-copies folded, the obvious ones marked."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.discovery.rules import Rule
-
-_STATE = re.compile(
-    r"(.+)(?:=[^=]*|[/._: -](?:on|off|open|opened|close|closed|begin|end|start|started|stop|stopped"
-    r"|true|false|0|1|locked|unlocked|up|down|high|low|detected|clear))",
-    re.IGNORECASE,
-)
 
 Distance = Callable[[str, str], float]
 """The seconds within which most onsets of the first type have one of the second."""
-
-
-def same_source(first: str, second: str) -> bool:
-    """Whether two names are states of one thing.
-
-    >>> same_source("hall/PIR/ON", "hall/PIR/OFF"), same_source("hall/door", "hall/light")
-    (True, False)
-    """
-    one, other = _STATE.fullmatch(first), _STATE.fullmatch(second)
-    return one is not None and other is not None and one[1] == other[1]
 
 
 def merit(rule: Rule) -> float:
@@ -42,15 +26,15 @@ def rank(rule: Rule) -> tuple[bool, bool, bool, float, str]:
 
 def arrange(rules: Iterable[Rule], distance: Distance, tick: float) -> list[Rule]:
     """The rules in order, with `folded_into`, `mark` and `via` filled in."""
-    ranked = sorted(rules, key=lambda rule: (same_source(rule.body, rule.head), -merit(rule), rule.id))
+    ranked = sorted(rules, key=lambda rule: (same_signal(rule.body, rule.head), -merit(rule), rule.id))
     folds = _folds(ranked, distance, tick)
     heads_of: dict[str, dict[str, Rule]] = defaultdict(dict)
     for rule in ranked:
         heads_of[rule.body][rule.head] = rule
     arranged = []
     for rule in ranked:
-        via = None if same_source(rule.body, rule.head) else _via(rule, heads_of, tick)
-        mark = "same_source" if same_source(rule.body, rule.head) else "chain" if via else None
+        via = None if same_signal(rule.body, rule.head) else _via(rule, heads_of, tick)
+        mark = "same_source" if same_signal(rule.body, rule.head) else "chain" if via else None
         arranged.append(replace(rule, folded_into=folds.get(rule.id), mark=mark, via=via))
     return sorted(arranged, key=rank)
 

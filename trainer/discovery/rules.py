@@ -37,6 +37,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
         manual: Written in the config rather than learned.
         muted: It raises no expectation and no alert.
         pinned: It is never retired, and alerts whatever the budget.
+        unheard: The names in a written rule that have never come, as when one is misspelled.
     """
 
     id: str
@@ -60,6 +61,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
     manual: bool = False
     muted: bool = False
     pinned: bool = False
+    unheard: tuple[str, ...] = ()
 
     def sentence(self) -> str:
         record = "written by hand" if self.manual else f"{self.support} of {self.bodies} times"
@@ -69,6 +71,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
     def notes(self) -> list[str]:
         """What sets it apart from an ordinary rule, in a few words each."""
         notes = {
+            f"never heard: {', '.join(self.unheard)}": self.unheard,
             "muted": self.muted,
             "pinned": self.pinned,
             "same source": self.mark == "same_source",

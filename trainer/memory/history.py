@@ -12,6 +12,7 @@ depend on how the events were batched.
 
 from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,8 +84,11 @@ class History:
 
     def first_after(self, time: int, key: int) -> int | None:
         """The time of the first event of this key in the tail that is later than `time`."""
+        return next(self.times_after(time, key), None) if time < self.newest else None
+
+    def times_after(self, time: int, key: int) -> Iterator[int]:
         later = range(bisect_right(self.times, time), len(self.times))
-        return next((self.times[index] for index in later if self._key(index) == key), None)
+        return (self.times[index] for index in later if self._key(index) == key)
 
     def add(self, time: int, key: int) -> None:
         if key and self.keys is None:

@@ -8,7 +8,9 @@ Each origin appears once, so nothing is counted twice however often learning goe
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from hashlib import blake2b
+from operator import or_
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +19,7 @@ from edge_ne.trainer.core.arrays import Floats, Ints
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.embedding.spectrum import Spectrum, log_frequencies
 from edge_ne.trainer.embedding.table import Table, fading
 from edge_ne.trainer.memory.history import BLOCK, DEFAULT_KEEP, History
@@ -54,6 +57,8 @@ class Model(Protocol):
     def sequences(self) -> Mapping[str, int]: ...
     @property
     def fingerprints(self) -> Mapping[str, str]: ...
+    @property
+    def rules(self) -> Sequence[Rule]: ...
 
     def table(self, names: Sequence[str]) -> Table: ...
 
@@ -272,6 +277,10 @@ class Knowledge:
             if older:
                 starts.append(int(listed.times[0]))
         return (merged.since(max(starts)), max(starts)) if starts else (merged, None)
+
+    def unmerged(self, name: str) -> Occurrences:
+        """A type's latest events, with their bursts as they came."""
+        return reduce(or_, (history.tail() for history in self.histories(name)), Occurrences(NO_TIMES))
 
     def onsets(self, origin: str, name: str) -> int:
         """How many of this origin's onsets of this type the table includes."""

@@ -1,20 +1,13 @@
-"""Event names as words, and the names of things that begin and end."""
+"""Event names as the words that the student reads."""
 
 import re
 import unicodedata
 
+from edge_ne.trainer.core.names import END_OF, ENDINGS
+
 END = "end"
 """The one word that stands for `off`, `closed`, `stop` and the like at the end of a name."""
 
-END_OF = {
-    "begin": "end",
-    "start": "stop",
-    "started": "stopped",
-    "on": "off",
-    "open": "closed",
-    "opened": "closed",
-}
-_ENDINGS = {*END_OF.values(), "ended", "close", "finish", "finished", "done"}
 # Words that say how an event travels, not what it is.
 _PLUMBING = {
     *("event", "events", "sensor", "sensors", "binary", "device", "devices", "entity", "node", "channel"),
@@ -38,7 +31,7 @@ def name_words(name: str) -> tuple[list[str], bool]:
     """
     parts = re.split(r"[\W_]+", _CASE_CHANGE.sub(" ", plain_letters(name)).lower())
     words = [match[1] for part in parts if (match := _WORD.fullmatch(part)) and match[1] not in _PLUMBING]
-    ends = bool(words) and words[-1] in _ENDINGS
+    ends = bool(words) and words[-1] in ENDINGS
     if ends or (words and words[-1] in END_OF):
         words.pop()
     return words, ends

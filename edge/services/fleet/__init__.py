@@ -1,5 +1,5 @@
-"""Learning that goes round a fleet: pulled from devices, merged, and pushed back as a model."""
+"""A device's part in a fleet: giving up its learning, and taking models."""
 
-from edge_ne.edge.services.fleet.service import Fleet, student_path
+from edge_ne.edge.services.fleet.service import Fleet
 
-__all__ = ["Fleet", "student_path"]
+__all__ = ["Fleet"]

@@ -10,15 +10,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.daemon.service import Service
-from edge_ne.edge.engine.model_rules import own_rules
-from edge_ne.edge.engine.state import Installed, State
+from edge_ne.edge.daemon.service import Host, Service
+from edge_ne.edge.engine.models import OvertakenError
+from edge_ne.edge.engine.state import Installed, Site
 from edge_ne.edge.services.fleet import changes
 from edge_ne.edge.services.fleet.changes import Switch
 from edge_ne.edge.storage import copies
-from edge_ne.edge.storage.models import sweep
-from edge_ne.edge.storage.store import Store
+from edge_ne.edge.storage.models import MODELS, sweep
 from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.firmware_bridge.mqtt.link import Delivery
 from edge_ne.firmware_bridge.transfer import protocol
@@ -26,18 +24,11 @@ from edge_ne.firmware_bridge.transfer.incoming import Incoming
 from edge_ne.firmware_bridge.transfer.keys import load_public_key
 from edge_ne.firmware_bridge.transfer.protocol import Answer, Hello, InUse, Pull, Push, Request, Rollback
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.memory.knowledge import Knowledge
 
 _NONCE_BYTES = 16
 _OUTCOMES_KEPT = 20
 
 log = logging.getLogger(__name__)
-
-
-def student_path(store: Store) -> Path | None:
-    """The pushed student, if there is one."""
-    student = store.site().student
-    return store.models / student.file if student else None
 
 
 class _Job(NamedTuple):
@@ -48,15 +39,15 @@ class _Job(NamedTuple):
 class Fleet(Service):
     """Answers each request at once. Slow work is one job at a time, which the sender asks after."""
 
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon, self._store, self._site = daemon, daemon.store, daemon.state.site
+    def __init__(self, daemon: Host) -> None:
+        self._daemon, self._folder, self._models = daemon, daemon.folder, daemon.folder / MODELS
         self.topics = [daemon.topic(protocol.REQUESTS)]
         self._trusted = [load_public_key(Path(path)) for path in daemon.config.trust]
         self._nonce = os.urandom(_NONCE_BYTES)
         self._thread = ThreadPoolExecutor(1, "fleet")
         self._job: _Job | None = None
         self._outcomes: dict[str, Answer] = {}
-        sweep(self._store, self._site)
+        sweep(self._models, self._site)
 
     def handle(self, delivery: Delivery) -> None:
         daemon, message = self._daemon, delivery.message
@@ -102,7 +93,7 @@ class Fleet(Service):
         if isinstance(command, Hello):
             return Answer("done")
         if isinstance(command, Pull) and command.copy:
-            return Answer("done", data=copies.read_chunk(self._store.folder, command.copy, command.offset))
+            return Answer("done", data=copies.read_chunk(self._folder, command.copy, command.offset))
         if request.operation in self._outcomes:
             return self._outcomes[request.operation]
         if self._job:
@@ -127,32 +118,38 @@ class Fleet(Service):
                 f"the file is too large, at {manifest.size:,} bytes against the device's limit of {limit:,}: "
                 "export with --max-size, or raise limits.model_bytes"
             )
-        held = Incoming(self._store.models, manifest).receive(push)
+        held = Incoming(self._models, manifest).receive(push)
         if not push.offset == held == manifest.size:
             return Answer("more", size=held)
-        return self._start(request, partial(changes.prepare_push, self._daemon, self._frozen(), manifest))
+        return self._prepare(request, changes.prepare_push, manifest)
 
     def _rollback(self, request: Request, rollback: Rollback) -> Answer:
         installed = self._site.student if rollback.student else self._site.model
         if not installed or installed.version != rollback.version:
             return Answer("done")
         if rollback.student:
-            return self._start(request, partial(changes.prepare_student_rollback, self._daemon))
-        return self._start(request, partial(changes.prepare_rollback, self._daemon, self._frozen()))
+            return self._start(
+                request, partial(changes.prepare_student_rollback, self._folder, self._site.previous_student)
+            )
+        return self._prepare(request, changes.prepare_rollback, self._site.previous_model)
 
     def _pull(self, request: Request) -> Answer:
-        live = self._daemon.state
-        state = State(self._frozen(), learned=own_rules(self._store, live), rejected=live.rejected)
+        state = self._daemon.view.own_learning()
 
         def copy() -> Answer:
-            path = copies.keep_copy(self._store.folder, state)
+            path = copies.keep_copy(self._folder, state)
             log.info("made a copy of the learning for a pull")
             return Answer("done", copy=path.name, size=path.stat().st_size)
 
         return self._start(request, copy)
 
-    def _frozen(self) -> Knowledge:
-        return self._daemon.state.knowledge.frozen()
+    @property
+    def _site(self) -> Site:
+        return self._daemon.view.site()
+
+    def _prepare(self, request: Request, prepare: Callable[..., Switch], subject: object) -> Answer:
+        frozen = self._daemon.view.own_learning().knowledge
+        return self._start(request, partial(prepare, self._folder, self._daemon.config, frozen, subject))
 
     def _start(self, request: Request, work: Callable[[], Switch | Answer]) -> Answer:
         self._job = _Job(request, self._thread.submit(work))
@@ -160,11 +157,9 @@ class Fleet(Service):
 
     def _switch(self, request: Request, switch: Switch) -> Answer:
         try:
-            switch()
-        except changes.OvertakenError as error:
+            self._daemon.send(switch)
+        except OvertakenError as error:
             return self._refuse(request, error)
-        self._daemon.pipeline.restart()
-        self._daemon.rules_changed()
         model, student = (each.version if each else "none" for each in (self._site.model, self._site.student))
         log.info("switched: the model's version is %s, and the pushed student's %s", model, student)
         return Answer("done")
@@ -172,11 +167,11 @@ class Fleet(Service):
     def _refuse(self, request: Request, error: BaseException) -> Answer:
         reason = str(error) if isinstance(error, EdgeNeError | OSError) else repr(error)
         if isinstance(request.command, Push) and not self._job:
-            partial_file = Incoming(self._store.models, request.command.manifest).path
+            partial_file = Incoming(self._models, request.command.manifest).path
             reason = reason.replace(str(partial_file), "the file")
             if partial_file.exists():
                 partial_file.unlink()
-            sweep(self._store, self._site)
+            sweep(self._models, self._site)
         log.warning("refused a %s: %s", type(request.command).__name__.lower(), reason)
         return Answer("refused", reason)
 

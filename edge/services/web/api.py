@@ -8,11 +8,11 @@ from typing import Annotated, TypeVar
 import msgspec
 import numpy as np
 
-from edge_ne.edge.alerting.alerts import Expectation
-from edge_ne.edge.engine.study import prior_of
 from edge_ne.edge.offline.explain import explain
 from edge_ne.edge.priors import blend
 from edge_ne.edge.services.web.view import View
+from edge_ne.edge.watches.kinds import alert_titles, endings
+from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
 from edge_ne.trainer.core.timetext import format_instant, say_duration
 from edge_ne.trainer.discovery.rules import Rule
@@ -55,13 +55,15 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 
 def _status(view: View, _: Query) -> object:
     snapshot, daemon = view.snapshot(), view.daemon
-    return snapshot.status | {
+    return msgspec.structs.asdict(snapshot.status) | {
         "device": daemon.device,
         "broker": str(daemon.link.address),
         "problem": view.problem(),
         "time": format_instant(time.time()),
-        "timezone": daemon.config.timezone,
-        "offline_sources": heapq.nsmallest(_MOST_SOURCES_NAMED, snapshot.offline),
+        "timezone": str(daemon.config.zone),
+        "offline_sources": heapq.nsmallest(_MOST_SOURCES_NAMED, snapshot.site.offline),
+        "kinds": alert_titles(),
+        "endings": sorted(endings()),
     }
 
 
@@ -72,7 +74,7 @@ def _rules(view: View, query: Query) -> object:
     return query.page(found, lambda rule: _described(rule, snapshot.alerting))
 
 
-def _described(rule: Rule, alerting: set[str]) -> dict[str, object]:
+def _described(rule: Rule, alerting: frozenset[str]) -> dict[str, object]:
     return msgspec.structs.asdict(rule) | {
         "alerting": rule.id in alerting,
         "sentence": rule.sentence(),
@@ -112,7 +114,7 @@ def _type(view: View, query: Query) -> object:
     knowledge = view.state_of(name).knowledge
     if name not in knowledge:
         raise NotFoundError("no event with that name has been seen")
-    prior, times = prior_of(view.daemon.pipeline.priors, config, name), knowledge.listed(name)[0].times / 1000
+    prior, times = view.daemon.view.prior(name), knowledge.listed(name)[0].times / 1000
     # The habit is what alerts go by. A type that has not been studied yet has none.
     habit = view.snapshot().habits.get(name)
     profile = habit.profile if habit else blend(prior, times, config.zone)
@@ -121,7 +123,7 @@ def _type(view: View, query: Query) -> object:
         "events": knowledge.events_of(name),
         "onsets": habit.onsets if habit else len(times),
         "last": format_instant(float(times[-1])) if len(times) else None,
-        "timezone": config.timezone,
+        "timezone": str(config.zone),
         "hours": profile.hours.round(5).tolist(),
         "weekdays": profile.weekdays.round(5).tolist(),
         "prior": {
@@ -143,9 +145,7 @@ def _expectations(view: View, query: Query) -> object:
 
 
 def _alerts(view: View, query: Query) -> object:
-    return query.page(
-        query.search(view.snapshot().alerts[::-1], lambda alert: alert.message), lambda alert: alert
-    )
+    return query.page(query.search(view.alerts()[::-1], lambda alert: alert.message), lambda alert: alert)
 
 
 ROUTES: dict[str, Callable[[View, Query], object]] = {

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import cast
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from edge_ne.edge.services.web.view import Snapshot, UnavailableError, View
+from edge_ne.edge.engine.view import Snapshot
+from edge_ne.edge.services.web.view import UnavailableError, View
 
 _MOST_RULES = 200  # Each is two series in the scraper's memory.
 _FROM_STATUS = (
@@ -20,6 +20,7 @@ _FROM_STATUS = (
     (GaugeMetricFamily, "types", "Event types known."),
     (GaugeMetricFamily, "rules", "Confirmed and hand-written rules."),
     (GaugeMetricFamily, "alerting_rules", "Rules that may alert."),
+    (GaugeMetricFamily, "unheard_rules", "Written rules with a name that has never come."),
     (GaugeMetricFamily, "expectations", "Open expectations, the overdue ones included."),
     (GaugeMetricFamily, "overdue", "Heads that have raised an alert and are still missing."),
 )
@@ -53,11 +54,13 @@ class Metrics(Collector):
 
     def _learning(self, snapshot: Snapshot) -> Iterator[Metric]:
         status = snapshot.status
-        about = {"device": self._view.daemon.device, "provider": str(status["provider"])}
+        about = {"device": self._view.daemon.device, "provider": status.provider}
         yield InfoMetricFamily("edge_ne", "The device and its provider.", about)
         for family, name, meaning in _FROM_STATUS:
-            yield family(f"edge_ne_{name}", meaning, cast(int, status[name]))
-        yield GaugeMetricFamily("edge_ne_offline_sources", "Sources that are offline.", len(snapshot.offline))
+            yield family(f"edge_ne_{name}", meaning, getattr(status, name))
+        yield GaugeMetricFamily(
+            "edge_ne_offline_sources", "Sources that are offline.", len(snapshot.site.offline)
+        )
         labels = ["rule", "body", "head"]
         lag = GaugeMetricFamily("edge_ne_rule_lag_seconds", "An alerting rule's usual lag.", labels=labels)
         confidence = GaugeMetricFamily(

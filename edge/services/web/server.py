@@ -11,8 +11,7 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.daemon.service import Service
+from edge_ne.edge.daemon.service import Host, Service
 from edge_ne.edge.services.web.routes import Routes
 from edge_ne.edge.services.web.view import View
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -43,7 +42,7 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 class WebPage(Service):
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Host) -> None:
         host, port = parse_address(daemon.config.http or "")
         self._view = View(daemon)
         self._channels: dict[int, Any] = {}

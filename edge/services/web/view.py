@@ -9,20 +9,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import TimeoutError as NoAnswerError
-from copy import copy, deepcopy
-from dataclasses import dataclass, replace
-from functools import cached_property
 from threading import Lock
 from typing import TypeVar
 
-from edge_ne.edge.alerting.alerts import Alert, Expectation
-from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.engine.state import Site, State
-from edge_ne.edge.engine.study import Habit
-from edge_ne.edge.services.reporter import status
-from edge_ne.trainer.discovery.rules import Rule
-from edge_ne.trainer.memory.knowledge import Knowledge
-from edge_ne.trainer.memory.origin import Origin
+from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.daemon.service import Host
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.view import Snapshot
+from edge_ne.edge.watches.kinds import alert_titles
 
 _T = TypeVar("_T")
 STUCK_AFTER = 15.0
@@ -33,26 +27,10 @@ class UnavailableError(Exception):
     """The daemon's thread does not answer."""
 
 
-@dataclass
-class Snapshot:
-    status: dict[str, object]
-    site: Site
-    learned: list[Rule]
-    alerting: set[str]
-    expectations: list[Expectation]
-    alerts: list[Alert]
-    habits: dict[str, Habit]
-    offline: list[str]
-
-    @cached_property
-    def rules(self) -> list[Rule]:
-        return self.site.controls.apply(self.learned, self.site.manual)
-
-
 class View:
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Host) -> None:
         self.daemon = daemon
-        self.alert_counts = Counter(dict.fromkeys(("overdue", "resolved", "unusual_time"), 0))
+        self.alert_counts = Counter(dict.fromkeys(alert_titles(), 0))
         self._beat = time.monotonic()
         self._lock = Lock()
         self._snapshot: Snapshot | None = None
@@ -77,31 +55,19 @@ class View:
     def snapshot(self) -> Snapshot:
         with self._lock:
             if self._snapshot is None or time.monotonic() > self._expiry:
-                self._snapshot = self._ask(self._take_snapshot)
+                daemon = self.daemon
+                self._snapshot = self._ask(lambda: daemon.view.snapshot(online=daemon.link.connected))
                 self._expiry = time.monotonic() + _FRESH_FOR
             return self._snapshot
 
+    def alerts(self) -> list[Alert]:
+        return self._ask(self.daemon.recent_alerts)
+
     def event_counts(self) -> dict[str, int]:
-        """The events of each type. One that is known only from a model has none."""
-        knowledge = self.daemon.state.knowledge
-        histories, model, forgotten = self._ask(
-            lambda: (
-                [dict(origin.histories) for origin in knowledge.origins],
-                knowledge.model,
-                set(knowledge.forgotten_types),
-            )
-        )
-        counts = dict.fromkeys(model.rows.keys() - forgotten if model else (), 0)
-        for origin in histories:
-            for name, history in origin.items():
-                counts[name] = counts.get(name, 0) + history.events
-        return counts
+        return self._ask(self.daemon.view.event_counts)
 
     def state_of(self, *names: str) -> State:
-        """A copy of the state that holds only these types' events."""
-        state, snapshot = self.daemon.state, self.snapshot()
-        knowledge, records = self._ask(lambda: (_narrowed(state.knowledge, names), dict(state.records)))
-        return State(knowledge, snapshot.site, snapshot.learned, records)
+        return self._ask(lambda: self.daemon.view.state_of(*names))
 
     def _ask(self, function: Callable[[], _T]) -> _T:
         # Questions would pile up behind a loop that is stuck.
@@ -111,31 +77,3 @@ class View:
             except NoAnswerError:
                 pass
         raise UnavailableError(self.problem() or "the daemon is busy")
-
-    def _take_snapshot(self) -> Snapshot:
-        daemon = self.daemon
-        site, watcher = daemon.state.site, daemon.pipeline.watcher
-        return Snapshot(
-            status(daemon, online=daemon.link.connected),
-            Site(manual=site.manual, routines=site.routines, controls=deepcopy(site.controls)),
-            list(daemon.state.learned),
-            watcher.alerting,
-            list(watcher.open.values()),
-            list(daemon.outbox.recent),
-            daemon.pipeline.habits,
-            list(site.offline),
-        )
-
-
-def _narrowed(knowledge: Knowledge, names: tuple[str, ...]) -> Knowledge:
-    def narrow(origin: Origin) -> Origin:
-        return replace(
-            origin, histories={name: origin.histories[name] for name in names if name in origin.histories}
-        )
-
-    part = copy(knowledge)
-    part.own, part.others = (
-        narrow(knowledge.own),
-        {id_: narrow(each) for id_, each in knowledge.others.items()},
-    )
-    return part.frozen()

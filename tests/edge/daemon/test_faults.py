@@ -2,10 +2,7 @@
 
 import os
 import resource
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -13,15 +10,13 @@ import pytest
 from edge_ne.benchmarks.plant import plant
 from edge_ne.benchmarks.reliability.faults import run_faults
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Limits
-from edge_ne.edge.daemon import watermark as hearing
+from edge_ne.edge.daemon import watermark
 from edge_ne.edge.engine.study import Analyst
-from edge_ne.edge.launch.serve import open_daemon
-from edge_ne.edge.offline.backtest import Backtest
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.trainer.core.events import Event
-from tests.live import run, until
-from tests.streams import START, irregular, native, stream
+from tests.live import daemon_in_a_thread, run, until
+from tests.streams import START, engine_for, irregular, native, stream
 
 
 @pytest.mark.usefixtures("mosquitto")
@@ -57,26 +52,6 @@ def test_a_state_that_cannot_be_written_is_named(tmp_path):
     assert f"cannot write the state in {folder}" in done.stderr
 
 
-@contextmanager
-def daemon_in_a_thread(folder, config):
-    opened, ready = [], threading.Event()
-
-    def serve():
-        with open_daemon(folder, config) as daemon:
-            opened.append(daemon)
-            ready.set()
-            daemon.run()
-
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(serve)
-        assert ready.wait(60)
-        try:
-            until(lambda: opened[0].link.connected)
-            yield opened[0], running
-        finally:
-            opened[0].stopping = True
-
-
 def test_the_daemon_ends_if_its_worker_dies(mosquitto, observe, tmp_path, monkeypatch):
     def fail(*_):
         raise MemoryError("in the worker")
@@ -109,13 +84,13 @@ def test_a_clock_that_jumps_raises_no_alert(mosquitto, observe, tmp_path, monkey
         until(lambda: "the clock jumped by" in caplog.text)
         site.publish("events/other", {})
         site.wait("status", lambda status: status["events"] == 2 and status["expectations"] == 0)
-        assert not daemon.outbox.recent
+        assert not daemon.recent_alerts()
 
 
 def test_alerts_come_even_where_the_acl_denies_the_marker(
     start_mosquitto, observe, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(hearing, "_GIVE_UP", 1.5)
+    monkeypatch.setattr(watermark, "_GIVE_UP", 1.5)
     (tmp_path / "acl").write_text("topic deny edge-ne/dev/sync\ntopic readwrite #\n")
     broker = start_mosquitto(extra=f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
     rule = HandRule(body="start", head="done", within=Duration(1))
@@ -128,13 +103,13 @@ def test_alerts_come_even_where_the_acl_denies_the_marker(
 
 
 def test_past_the_disk_limit_the_rarest_types_go(tmp_path):
-    pipeline = Backtest(Config(limits=Limits(disk_bytes=1 << 20))).pipeline
+    engine = engine_for(Config(limits=Limits(disk_bytes=1 << 20)))
     with Store(tmp_path, write=True) as store:
-        recorder = Recorder(store, pipeline)
+        recorder = Recorder(store, engine)
         for event in stream(busy=irregular(50)) + [Event(f"{n:0200}", START) for n in range(15_000)]:
-            recorder.accept(event, START)
-        store.journal_length = 10**6
-        recorder.write(pipeline.take())
+            engine.hear(event, START)
+        for _ in range(3):
+            recorder.write(engine.take())
     knowledge = read_state(tmp_path).knowledge
-    assert pipeline.evicted == 15_001 - len(knowledge.names()) > 3000
+    assert engine.evicted == 15_001 - len(knowledge.names()) == 15_001 // 4
     assert "busy" in knowledge

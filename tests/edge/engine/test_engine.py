@@ -1,69 +1,78 @@
-"""Expectations and alerts, in event time."""
-
-import re
+"""The engine, in event time."""
 
 import msgspec
 import numpy as np
 import pytest
 
-from edge_ne.edge.alerting.budget import choose_alerting
-from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Limits
-from edge_ne.edge.offline.backtest import Backtest
+from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.config import Config, Duration, HandRule, Learning, Limits
+from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.forecast import TrackRecords
+from edge_ne.edge.engine.player import Player
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.view import EngineView
+from edge_ne.edge.storage.opening import start_engine
+from edge_ne.edge.storage.recorder import Recorder
+from edge_ne.edge.storage.store import Store, read_state
+from edge_ne.edge.watches.contract import Kind, Watch
+from edge_ne.edge.watches.outcomes import Result
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import format_instant
-from edge_ne.trainer.discovery.rules import Rule
-from edge_ne.trainer.memory.outages import SITE
-from tests.streams import DAY, START, after, backtest, in_order, irregular, stream
+from tests.streams import DAY, START, after, backtest, engine_for, irregular, stream
 
 BODIES = irregular(120).round(3)
 HEADS = after(BODIES, 300)
 BY_HAND = Config(rule=(HandRule(body="start", head="done", within=Duration(600), after=Duration(60)),))
 
 
-def pipeline_for(config=BY_HAND):
-    return Backtest(config).pipeline
+@pytest.fixture
+def engine():
+    return engine_for(BY_HAND)
 
 
-def kinds_at(pipeline, time):
-    pipeline.watcher.advance(time)
-    return [alert.kind for alert in pipeline.take().alerts]
+def hear(engine, name, offset, key=None, arrival=None, source=None):
+    engine.hear(Event(name, START + offset, key, source=source), START + (arrival or offset))
 
 
-def test_a_missing_head_raises_one_alert_in_plain_words():
-    [alert], _ = backtest(stream(pump=BODIES, full=np.delete(HEADS, 100)))
-    assert (alert.kind, alert.body, alert.head) == ("overdue", "pump", "full")
-    assert alert.body_time == format_instant(BODIES[100])
-    assert format_instant(BODIES[100] + 330) < alert.time < format_instant(BODIES[100] + 400)
-    assert re.fullmatch(
-        r"full has not come: pump was 5.9 min ago, .* 5.4 min in (\d+) of \1 cases", alert.message
-    )
+def kinds_at(engine, offset):
+    engine.advance(START + offset)
+    return [alert.kind for alert in engine.take().alerts]
 
 
-def test_a_late_head_resolves_it():
-    alerts, _ = backtest(stream(pump=BODIES, full=HEADS + 500 * (np.arange(120) == 100)))
-    assert [alert.kind for alert in alerts] == ["overdue", "resolved"]
-    assert alerts[0].body_time == alerts[1].body_time
-
-
-def test_an_early_head_raises_nothing():
-    assert backtest(stream(pump=BODIES, full=HEADS - 200 * (np.arange(120) == 100)))[0] == []
-
-
-def test_rules_that_miss_the_same_event_make_one_alert():
-    alerts, test = backtest(stream(a=BODIES, b=HEADS, c=np.delete(after(HEADS, 200, seed=2), 100)))
-    assert len(test.pipeline.watcher.alerting) == 3
-    assert [alert.head for alert in alerts] == ["c"]
+@pytest.mark.parametrize(
+    ("heads", "results"),
+    [
+        ([300], [Result.ON_TIME]),
+        ([30], [Result.EARLY]),
+        ([30, 300], [Result.ON_TIME]),
+        ([610], [Result.LATE]),
+        ([], [Result.MISSED]),
+        ([900], [Result.MISSED, Result.LATE]),
+        ([300, 400], [Result.ON_TIME, Result.NO_BODY]),
+    ],
+)
+def test_the_matcher_tells_the_outcomes_apart(engine, heads, results):
+    outcomes = []
+    engine.tally(outcomes.append)
+    for event in stream(start=[START], done=START + np.array(heads), other=[START + 2000]):
+        Player(engine).step(event, event.time)
+    assert [outcome.result for outcome in outcomes] == results
 
 
 def test_a_log_cut_short_gives_the_same_alerts_up_to_the_cut():
-    events = stream(
-        pump=BODIES, full=np.delete(HEADS, [40, 70, 110]), noise=irregular(300, seed=3, least=0, spread=3500)
-    )
+    noise = irregular(300, seed=3, least=0, spread=3500)
+    events = stream(pump=BODIES, full=np.delete(HEADS, [40, 70, 110]), noise=noise)
     whole, _ = backtest(events)
     cut = events[: len(events) * 3 // 4]
     expected = [alert for alert in whole if alert.time <= format_instant(cut[-1].time)]
     assert 0 < len(expected) < len(whole)
     assert backtest(cut)[0] == expected
+
+
+def test_a_backtest_finds_a_new_follower_of_an_old_body():
+    bodies = irregular(700)
+    alerts, _ = backtest(stream(pump=bodies, full=np.delete(after(bodies[600:], 300), 95)))
+    assert [(alert.head, alert.body_time) for alert in alerts] == [("full", format_instant(bodies[695]))]
 
 
 def test_an_undependable_rule_expects_with_its_true_probability_and_never_alerts():
@@ -73,106 +82,145 @@ def test_an_undependable_rule_expects_with_its_true_probability_and_never_alerts
     )
     rows = test.summary().calibration
     assert alerts == []
-    assert np.average(
-        [row.predicted for row in rows], weights=[row.expectations for row in rows]
-    ) == pytest.approx(0.6, abs=0.05)
-
-
-def test_the_budget_takes_the_cheapest_rules_and_the_owners():
-    def rule(id_, misses, **more):
-        counts = {"support": 100 - misses, "bodies": 100, "confidence": 1 - misses / 100, "until": 10.0 * DAY}
-        return Rule(id=id_, body="a", head=id_, lag=10, lag_low=9, lag_high=11, **counts | more)
-
-    rules = [
-        rule("clean", 0),
-        rule("fair", 3),
-        rule("poor", 9),
-        rule("muted", 0, muted=True),
-        rule("pinned", 50, pinned=True),
-    ]
-    assert choose_alerting(rules, {}, 0) == {"pinned"}
-    assert choose_alerting(rules, {}, 0.5) == {"pinned", "clean", "fair"}
-    assert choose_alerting(rules, {}, 5) == {"pinned", "clean", "fair", "poor"}
+    predicted = np.average([row.predicted for row in rows], weights=[row.expectations for row in rows])
+    assert predicted == pytest.approx(0.6, abs=0.05)
 
 
 def test_a_hundred_thousand_keys_are_open_at_once():
-    pipeline = pipeline_for(msgspec.structs.replace(BY_HAND, learning=type(BY_HAND.learning)(dim=8)))
+    engine = engine_for(msgspec.structs.replace(BY_HAND, learning=Learning(dim=8)))
     for name, delay in (("start", 0), ("done", 300)):
         for job in range(100_000):
             if (name, job) != ("done", 17):
-                pipeline.accept(Event(name, START + delay + job / 1000, str(job)), START + delay + job / 1000)
-        assert len(pipeline.watcher.open) == (1 if delay else 100_000)
-    pipeline.watcher.advance(START + 1000)
-    assert [alert.key for alert in pipeline.take().alerts] == ["17"]
+                hear(engine, name, delay + job / 1000, str(job))
+        assert EngineView(engine).status().expectations == (1 if delay else 100_000)
+    engine.advance(START + 1000)
+    assert [alert.key for alert in engine.take().alerts] == ["17"]
 
 
 def test_expectations_past_the_limit_are_counted():
-    pipeline = pipeline_for(msgspec.structs.replace(BY_HAND, limits=Limits(expectations=3)))
+    engine = engine_for(msgspec.structs.replace(BY_HAND, limits=Limits(expectations=3)))
     for job in range(5):
-        pipeline.accept(Event("start", START, str(job)), START)
-    assert (len(pipeline.watcher.open), pipeline.watcher.refused) == (3, 2)
+        hear(engine, "start", 0, str(job))
+    status = EngineView(engine).status()
+    assert (status.expectations, status.refused_expectations) == (3, 2)
 
 
-def test_late_data_has_a_grace_period():
-    pipeline = pipeline_for()
-    pipeline.accept(Event("start", START), START)
-    assert kinds_at(pipeline, START + 625) == []
-    pipeline.accept(Event("done", START + 500), START + 625)
-    assert kinds_at(pipeline, START + 2000) == []
+def test_late_data_has_a_grace_period(engine):
+    hear(engine, "start", 0)
+    assert kinds_at(engine, 625) == []
+    hear(engine, "done", 500, arrival=625)
+    assert kinds_at(engine, 2000) == []
 
 
-def test_a_head_that_arrives_before_its_body_still_answers_it():
-    pipeline = pipeline_for()
-    pipeline.accept(Event("done", START + 100), START + 100)
-    pipeline.accept(Event("start", START), START + 101)
-    assert kinds_at(pipeline, START + 2000) == []
+def test_a_head_that_arrives_before_its_body_still_answers_it(engine):
+    hear(engine, "done", 100)
+    hear(engine, "start", 0, arrival=101)
+    assert kinds_at(engine, 2000) == []
 
 
 @pytest.mark.parametrize(
     ("down", "up", "kinds"), [(10, 50, ["overdue"]), (200, 203, ["overdue"]), (200, 400, []), (599, 601, [])]
 )
-def test_downtime_silences_only_what_it_could_have_hidden(down, up, kinds):
-    pipeline = pipeline_for()
-    pipeline.accept(Event("start", START), START)
-    pipeline.state.knowledge.outages.begin(SITE, int(1000 * (START + down)))
-    pipeline.state.knowledge.outages.end(SITE, int(1000 * (START + up)))
-    assert kinds_at(pipeline, START + 2000) == kinds
+def test_downtime_silences_only_what_it_could_have_hidden(engine, down, up, kinds):
+    hear(engine, "start", 0)
+    engine.note_listening(START + down)
+    engine.begin_gap()
+    engine.end_gap(START + up)
+    assert kinds_at(engine, 2000) == kinds
 
 
-def test_nothing_is_expected_of_a_source_that_is_offline():
-    pipeline = pipeline_for()
-    pipeline.accept(Event("done", START - 100, source="bridge/tank"), START - 100)
-    pipeline.accept(Event("start", START), START)
-    pipeline.set_available("bridge", False, START + 10)
-    assert kinds_at(pipeline, START + 2000) == []
-    pipeline.set_available("bridge", True, START + 3000)
-    pipeline.accept(Event("start", START + 4000), START + 4000)
-    assert kinds_at(pipeline, START + 6000) == ["overdue"]
+@pytest.mark.parametrize("known_by", ["an event", "a baseline", "its availability"])
+def test_nothing_is_expected_of_a_source_that_is_offline(known_by):
+    engine = engine_for(Config(rule=(HandRule("start", "tank.level=full", Duration(600)),)))
+    if known_by == "an event":
+        hear(engine, "tank.level=full", -100, source="bridge/tank")
+    elif known_by == "a baseline":
+        engine.note_sensor("tank.level=empty", "bridge/tank", START - 100)
+    else:
+        engine.set_available("bridge/tank", True, START - 100)
+    hear(engine, "start", 0)
+    engine.set_available("bridge", False, START + 10)
+    assert kinds_at(engine, 2000) == []
+    engine.set_available("bridge", True, START + 3000)
+    hear(engine, "start", 4000)
+    assert kinds_at(engine, 6000) == ["overdue"]
 
 
 def test_a_beginning_gets_a_guessed_end_that_never_alerts():
-    pipeline = pipeline_for(Config())
-    pipeline.accept(Event("take_shower/begin", START), START)
-    [guess] = (expectation.published() for expectation in pipeline.take().expected)
+    engine = engine_for(Config())
+    hear(engine, "take_shower/begin", 0)
+    [guess] = (expectation.published() for expectation in engine.take().expected)
     assert (guess["head"], guess["guess"], guess["rule"]) == ("take_shower/end", True, None)
-    assert kinds_at(pipeline, START + 400 * DAY) == []
+    assert kinds_at(engine, 400 * DAY) == []
 
 
-@pytest.mark.parametrize(("alerts", "count"), [(Alerts(), 1), (Alerts(budget=0), 0)])
-def test_an_event_at_an_odd_hour_is_unusual(alerts, count):
-    mornings = START + DAY * np.arange(60) + np.random.default_rng(0).normal(7.5 * 3600, 1500, 60)
-    events = stream(make_breakfast=np.r_[mornings, START + 60 * DAY + 2.5 * 3600])
-    raised = list(Backtest(Config(alerts=alerts)).run(events))
-    assert [(alert.kind, alert.time[11:16]) for alert in raised] == [("unusual_time", "02:30")] * count
+def test_a_backtest_keeps_to_the_limit_on_types_and_leaves_the_rules_alone():
+    flood = [Event(f"flood/{index}", HEADS[-1] + index) for index in range(1000)]
+    _, test = backtest(stream(pump=BODIES, full=HEADS) + flood, Config(limits=Limits(types=100)))
+    state = test.engine.state
+    assert len(state.knowledge.names()) == test.engine.types <= 100
+    assert [(rule.body, rule.support) for rule in state.rules] == [("pump", 120)]
 
 
-def test_a_flood_of_names_leaves_the_rules_alone():
-    _, test = backtest(stream(pump=BODIES, full=HEADS), Config(limits=Limits(types=100)))
-    pipeline = test.pipeline
-    for event in in_order(Event(f"flood/{index}", HEADS[-1] + index) for index in range(5000)):
-        pipeline.accept(event, event.time)
-        if pipeline.is_full:
-            pipeline.evict("limits.types")
-    pipeline.adopt(pipeline.analyst.study(pipeline.task(thorough=True)))
-    assert len(pipeline.state.knowledge.names()) == pipeline.types <= 100
-    assert [(rule.body, rule.support) for rule in pipeline.state.rules] == [("pump", 120)]
+def test_a_track_record_outlasts_muting_and_a_crash(tmp_path):
+    with Store(tmp_path, write=True) as store:
+        engine = start_engine(store.open_state(BY_HAND), BY_HAND)
+        recorder = Recorder(store, engine)
+        for action in ("mute", "unmute"):
+            engine.obey(Correction(action, "done"))
+        recorder.write(engine.take())
+        hear(engine, "start", 0)
+        engine.advance(START + 2000)
+        recorder.write(engine.take())
+        [rule] = engine.state.rules
+        assert TrackRecords(read_state(tmp_path).ledger).of(rule).lapses == (START,)
+        engine.obey(Correction("mute", "done"))
+        recorder.write(engine.take())
+    assert TrackRecords(read_state(tmp_path).ledger).of(rule).lapses == (START,)
+
+
+def test_a_snapshot_does_not_follow_the_engine(engine):
+    hear(engine, "start", 0)
+    snapshot = EngineView(engine).snapshot()
+    hear(engine, "done", 30)
+    engine.obey(Correction("mute", "done"))
+    assert [each.excused for each in snapshot.expectations] == [False]
+    assert [(rule.muted, rule.unheard) for rule in snapshot.rules] == [(False, ("done",))]
+
+
+class Quiet(Kind):
+    """The example in docs/architecture.md."""
+
+    name, title, watch_type = "quiet", "Quiet", Watch
+
+    @staticmethod
+    def learn(lesson, known):
+        return (Watch(id=name, names=(name,)) for name in lesson.knowledge.names())
+
+    def arm(self, watches, chosen, reserved):
+        self.hears = [name for name in watches if name in chosen]
+
+    def on_event(self, event, time, arrival):
+        self.desk.set_timer(event.name, time + DAY)
+
+    def on_timer(self, name, time):
+        if self.desk.was_heard(name, time - DAY, time):
+            message = f"{name} has been quiet for a day"
+            self.desk.tell(
+                Finding(
+                    kind=self.name, time=time, watch=name, head=name, key=None, message=message, evidence={}
+                )
+            )
+
+
+def test_a_new_kind_needs_only_the_contract_and_its_timers_outlast_a_restart(add_kind):
+    add_kind(Quiet)
+    engine = engine_for(Config())
+    hear(engine, "bell", 0)
+    engine.adopt(engine.study(thorough=True).run())
+    hear(engine, "bell", 100)
+    hear(engine, "bell", 200)
+    state = State(engine.state.knowledge, ledger=engine.state.ledger.copy_of(lambda book: True))
+    engine = start_engine(state, Config())
+    assert (kinds_at(engine, DAY + 150), engine.next_deadline) == ([], START + DAY + 200)
+    assert kinds_at(engine, 9 * DAY) == ["quiet"]

@@ -6,9 +6,11 @@ import shutil
 import numpy as np
 
 from edge_ne.edge.config import Config, Learning
+from edge_ne.edge.engine.commands import SwitchModel
 from edge_ne.edge.engine.state import Installed
 from edge_ne.edge.offline.train import train
-from edge_ne.edge.storage.models import switch
+from edge_ne.edge.storage.opening import start_engine
+from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.export.model import load_model
 from edge_ne.export.writer import write_model
@@ -59,10 +61,11 @@ def exported(state, path, **options):
 def install(folder, path=None):
     """Put a model that shares no origin with a state under it, or none."""
     with Store(folder, write=True) as store:
-        state = store.load()
         store.models.mkdir(exist_ok=True)
         model = path and load_model(shutil.copy(path, store.models))
-        switch(store, state, path and Installed(path.name, 1), model, None)
+        engine = start_engine(store.load(), Config(provider="numpy"))
+        engine.obey(SwitchModel(path and Installed(path.name, 1), model, None, engine.scorer))
+        Recorder(store, engine).write(engine.take())
     return read_state(folder)
 
 

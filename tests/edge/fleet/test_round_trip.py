@@ -66,7 +66,7 @@ def test_a_fresh_device_answers_as_the_workstation(shared_data, tmp_path, mosqui
     publish(observer, pairs(40, start=state.knowledge.newest // 1000))
     until(lambda: ("pump", "full") in rules_in(device.state))
     listed = [rule for rule in run_json("rules", "--state", device.state) if rule["body"] != "pump"]
-    assert listed == msgspec.to_builtins(state.rules)
+    assert listed == msgspec.json.decode(msgspec.json.encode(state.rules))
     observer.wait("rules", lambda rules: len(rules) == len(listed) + 1)
 
 

@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-from edge_ne.edge.storage.models import switch
+from edge_ne.edge.config import Config
+from edge_ne.edge.engine.commands import SwitchModel
+from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.export.model import load_model
 from edge_ne.trainer.discovery.rules import rule_id
@@ -35,10 +37,9 @@ def test_a_state_restored_from_a_backup_goes_on_under_a_new_origin(tmp_path):
     backup = shutil.copytree(trained(device, events[:20]), tmp_path / "backup")
     model = exported(read_state(trained(device, events[20:40])), tmp_path / "later.onnx")
     shutil.rmtree(device)
-    with Store(backup.rename(device), write=True) as store:
-        state, model = store.load(), load_model(model)
-        store.models.mkdir()
-        switch(store, state, None, model, state.knowledge.find_overlap(model))
+    state, model = read_state(backup.rename(device)), load_model(model)
+    engine = start_engine(state, Config(provider="numpy"))
+    engine.obey(SwitchModel(None, model, state.knowledge.find_overlap(model), engine.scorer))
     for event in events[40:]:
         state.knowledge.learn(event)
     assert_counted_once(state.knowledge, events)

@@ -108,6 +108,17 @@ def test_a_rule_written_by_hand_alerts_from_the_first_event(tmp_path):
     assert "the config says it comes within 2 h" in alert["message"]
 
 
+def test_a_written_rule_with_a_name_that_never_comes_is_pointed_out(log, tmp_path, caplog):
+    (config := tmp_path / "site.toml").write_text('[[rule]]\nbody = "pmup"\nhead = "full"\nwithin = "2h"\n')
+    for arguments in (["backtest", log], ["train", log, "--state", tmp_path / "state"]):
+        caplog.clear()
+        command(*arguments, "--config", config)
+        assert "no event named 'pmup' has been seen; similar names: pump" in caplog.text
+    assert "[never heard: pmup]" in command("rules", "--state", tmp_path / "state")
+    command("train", write_csv(log, stream(pmup=BODIES[:1])), "--state", tmp_path / "state")
+    assert "never heard" not in command("rules", "--state", tmp_path / "state")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -128,6 +139,7 @@ def test_bad_options_are_named(state, log, arguments, cause):
     [
         ("[alerts]\nbugdet = 1", "unknown field `bugdet`"),
         ('[alerts]\ngrace = "x"', r"alerts\.grace"),
+        ('[alerts]\noff = ["overdew"]', "the kinds are overdue"),
         ("= 1", "line 1"),
     ],
 )

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import BertWordPieceTokenizer
 
-from edge_ne.edge.priors import FLAT, PriorModel, end_name, guess_duration
+from edge_ne.edge.priors import FLAT, PriorModel, guess_duration
 from edge_ne.edge.priors.model import SHIPPED
 from edge_ne.export import runtime
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.tacolm import manifest
 from edge_ne.trainer.tacolm.evaluate import constant_misses, misses
 from edge_ne.trainer.tacolm.tuples import TemporalTuple

@@ -77,8 +77,10 @@ def test_keeps_the_readers_place_among_a_thousand_rules_on_a_phone(page, start_s
     row = panel.locator("summary", has_text=head)
     row.click()
     expect(panel).to_contain_text("It alerts whatever the budget")
+    expect(row).to_contain_text("never heard")
+    expect(row).not_to_contain_text("alerting")
     top, first_ten = row.bounding_box()["y"], {rule["id"] for rule in site.ask("rules", limit=10)["items"]}
-    state = site.daemon.state
+    state = site.daemon._engine.state
     remaining = [rule for rule in state.site.manual if rule.id not in first_ten]
     site.daemon.call(lambda: setattr(state.site, "manual", remaining))
     expect(panel).to_contain_text("51–100 of 990")

@@ -3,7 +3,7 @@
 import { ask, html, show } from "./dom.js";
 import { Panel } from "./panel.js";
 import * as kinds from "./rows.js";
-import { count, counted, sentence, setClock } from "./words.js";
+import { count, counted, sentence, setClock, setKinds } from "./words.js";
 
 const POLL_EVERY = 1500;
 const byId = (id) => document.getElementById(id);
@@ -18,6 +18,7 @@ function showHealth(kind, word, explanation) {
 
 function showStatus(status) {
   setClock(status.time);
+  setKinds(status);
   document.title = `edge-ne · ${status.device}`;
   show(byId("device"), status.device);
   show(byId("about"), [status.broker, status.provider, status.model && `model ${status.model}`].filter(Boolean).join(" · "));

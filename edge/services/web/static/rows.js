@@ -2,12 +2,11 @@
 
 import { lagCurve, profile, profileLegend, sparkline } from "./charts.js";
 import { ask, html, svg } from "./dom.js";
-import { count, counted, hour, now, percent, relative } from "./words.js";
+import { alertKind, count, counted, hour, now, percent, relative } from "./words.js";
 
 const HOURS = Array.from({ length: 24 }, (_, number) => hour(number));
 const SIDE_BY_SIDE = !document.querySelector("nav .narrow").offsetParent;
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
-const KINDS = { overdue: ["bad", "Overdue"], resolved: ["good", "Resolved"], unusual_time: ["odd", "Unusual time"] };
 
 // <bdi> keeps a name's writing direction from spilling into the words around it.
 const name = (text) => html("bdi", "name", text);
@@ -32,7 +31,8 @@ export const rules = {
       html("p", "quiet",
         "after about ", html("b", "", rule.said.lag),
         rule.manual ? ", written by hand\u2002" : `, ${count(rule.support)} of ${count(rule.bodies)} times\u2002`,
-        rule.alerting && badge("good", "alerting"), rule.notes.map((note) => badge("", note)))),
+        rule.alerting && !rule.unheard.length && badge("good", "alerting"),
+        rule.notes.map((note) => badge(note.startsWith("never heard") ? "odd" : "", note)))),
     !rule.manual && html("div", "share", percent(rule.confidence), meter(rule.confidence)),
   ],
   async detail({ id }, width) {
@@ -103,6 +103,6 @@ export const alerts = {
   key: (alert) => JSON.stringify(alert),
   empty: () => "No alerts so far.",
   row: (alert) => html("div", "",
-    html("p", "spread", badge(...(KINDS[alert.kind] ?? ["", alert.kind])), when(alert.time)),
+    html("p", "spread", badge(...alertKind(alert.kind)), when(alert.time)),
     html("p", "message", alert.message)),
 };

@@ -19,3 +19,8 @@ export function relative(instant) {
   const [, size, unit] = UNITS.find(([least]) => Math.abs(seconds) >= least);
   return RELATIVE.format(Math.round(seconds / size), unit).replace(".", "");
 }
+
+// The device lists the kinds of alert, so that a new one needs no change here.
+let kinds = {}, endings = [];
+export const setKinds = (status) => ({ kinds, endings } = status);
+export const alertKind = (kind) => [endings.includes(kind) ? "good" : "bad", kinds[kind] ?? kind];

@@ -1,0 +1,97 @@
+"""What could be heard, and when: gaps in the site's listening, and sources that are offline."""
+
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.ledger import Book
+from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
+from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.timetext import Seconds, millis
+from edge_ne.trainer.memory.outages import SITE
+
+_MOST_SOURCES = 10_000
+_TOLERATED_OUTAGE = 0.02  # of a window, so that a short restart within a long wait is let pass
+
+
+class Coverage:
+    """Methods that return a bool say whether they changed the state."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._knowledge = state, state.knowledge
+        self._sensors: Book[str, str] = state.ledger.book("sensors", str)
+
+    def was_heard(self, name: str, start: Seconds, end: Seconds) -> bool:
+        outages = self._knowledge.outages
+        if not outages.spans:
+            return True
+        low, high = millis(start), millis(end)
+        at_the_end, within = outages.within(name, high, high + 1), outages.within(name, low, high)
+        return not at_the_end and within <= _TOLERATED_OUTAGE * (high - low)
+
+    def begin_gap(self) -> None:
+        # `heard` may be from a clock that was not set, and an outage must not swallow what was learned.
+        self._knowledge.outages.begin(SITE, max(millis(self._state.heard), self._knowledge.newest))
+
+    def end_gap(self, now: Seconds) -> None:
+        self._knowledge.outages.end(SITE, millis(now))
+
+    def clock_jumped(self, now: Seconds, jump: Seconds) -> None:
+        """Bodies from just before a jump prove nothing."""
+        knowledge = self._knowledge
+        if jump < 0 and now > CLOCK_IS_SET:
+            knowledge.newest = min(knowledge.newest, millis(now))
+        if not knowledge.outages.ongoing(SITE):
+            before = millis(now - jump)
+            knowledge.outages.begin(SITE, before)
+            knowledge.outages.end(SITE, before + millis(min(jump, knowledge.settings.max_lag)))
+            self._state.heard = now
+
+    def set_available(self, source: str, online: bool, time: Seconds) -> bool:
+        """Suspend or resume what is expected of a source and those below it."""
+        placed, offline = self.note_sensor(source.partition("/")[2], source, time), self._state.site.offline
+        if online != (source in offline):
+            return placed
+        if online:
+            offline.remove(source)
+        elif len(offline) < _MOST_SOURCES:
+            offline.add(source)
+        outages = self._knowledge.outages
+        for name, own in self._state.sources.items():
+            if offline.isdisjoint(paths := _paths_to(own)):
+                outages.end(name, millis(time))
+            elif source in paths and not outages.ongoing(name):
+                outages.begin(name, millis(time))
+        return True
+
+    def note_event(self, name: str, source: str, time: Seconds) -> bool:
+        """A source has just spoken, so it is online whatever was said of it."""
+        changed = False
+        if self._state.sources.get(name) != source:
+            self._state.sources[name] = source
+            changed = self.note_sensor(name, source, time)
+        for path in _paths_to(source) if self._state.site.offline else ():
+            changed |= path in self._state.site.offline and self.set_available(path, True, time)
+        return changed
+
+    def note_sensor(self, name: str, source: str, time: Seconds) -> bool:
+        """A source has reported on a thing, if only with a baseline."""
+        parsed = parse_name(name)
+        sensor = parsed.thing if source.endswith(f"/{parsed.thing}") else parsed.signal
+        if not sensor or sensor in self._sensors or len(self._sensors) >= _MOST_SOURCES:
+            return False
+        self._sensors[sensor] = source
+        return self.place_written_heads(time)
+
+    def place_written_heads(self, time: Seconds) -> bool:
+        """Find the source of each written rule's head that has not yet been an event."""
+        state, changed = self._state, False
+        for head in {rule.head for rule in state.site.manual} - state.sources.keys():
+            parsed = parse_name(head)
+            if source := self._sensors.get(parsed.signal) or self._sensors.get(parsed.thing):
+                state.sources[head], changed = source, True
+                if not state.site.offline.isdisjoint(_paths_to(source)):
+                    self._knowledge.outages.begin(head, millis(time))
+        return changed
+
+
+def _paths_to(source: str) -> list[str]:
+    levels = source.split("/")
+    return ["/".join(levels[: depth + 1]) for depth in range(len(levels))]

@@ -1,0 +1,45 @@
+"""How sure a rule's expectations are."""
+
+from collections.abc import Collection
+
+from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.watches.outcomes import Expectation, Result, TrackRecord
+from edge_ne.trainer.discovery.rules import Rule
+
+_WRITTEN = 0.9  # What a rule from the config is taken to keep, until it has a record.
+_COUNT_WORTH = 15  # cases. A rule's own count was fitted to the past, so it soon yields to its record.
+_RECORD_FADES = 0.98  # at each case
+_LAPSES_KEPT = 100
+_SAME_LAG = 1.25  # times longer or shorter
+_REOPENED = " reopened"  # Bodies within a burst are answered at a rate of their own.
+
+
+class TrackRecords:
+    def __init__(self, ledger: Ledger) -> None:
+        self._records: Book[str, TrackRecord] = ledger.book("records", TrackRecord)
+
+    def of(self, rule: Rule, *, reopened: bool = False) -> TrackRecord:
+        record = self._records.get(rule.id + _REOPENED * reopened)
+        return (
+            record if record and 1 / _SAME_LAG < rule.lag / record.lag < _SAME_LAG else TrackRecord(rule.lag)
+        )
+
+    def probability(self, rule: Rule, *, reopened: bool) -> float:
+        """That the head comes in the window: the rule's count, corrected by how it has done since."""
+        record = self.of(rule, reopened=reopened)
+        counted = _WRITTEN if rule.manual else (rule.support + 0.5) / (rule.bodies + 1.5)
+        return (record.hits + _COUNT_WORTH * counted) / (record.trials + _COUNT_WORTH)
+
+    def note(self, rule: Rule, expectation: Expectation, result: Result) -> None:
+        record = self.of(rule, reopened=expectation.reopened)
+        lapses = record.lapses
+        if result is Result.MISSED:
+            lapses = (*lapses[1 - _LAPSES_KEPT :], expectation.body_time)
+        hits = record.hits * _RECORD_FADES + (result is Result.ON_TIME)
+        self._records[rule.id + _REOPENED * expectation.reopened] = TrackRecord(
+            record.lag, record.trials * _RECORD_FADES + 1, hits, lapses
+        )
+
+    def keep_only(self, rules: Collection[str]) -> None:
+        for id_ in [id_ for id_ in self._records if id_.removesuffix(_REOPENED) not in rules]:
+            del self._records[id_]

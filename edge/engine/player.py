@@ -1,0 +1,29 @@
+"""The engine in event time, on one thread: each study runs when it is due, and nothing looks ahead."""
+
+from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.trainer.core.events import Availability, Entry, Event
+from edge_ne.trainer.core.timetext import Seconds
+
+
+class Player:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def feed(self, entry: Entry | None, now: Seconds) -> None:
+        """Move on to a time, and hand over what arrived then. The changes are left for a store to take."""
+        engine = self.engine
+        if study := engine.due_study(now):
+            engine.adopt(study.run())
+        engine.advance(now)
+        if isinstance(entry, Event):
+            engine.hear(entry, now)
+        elif isinstance(entry, Availability):
+            engine.set_available(entry.source, entry.online, now)
+        elif entry:
+            engine.note_sensor(entry.name, entry.source, now)
+
+    def step(self, entry: Entry | None, now: Seconds) -> list[Alert]:
+        """The same where nothing is stored. Gives the alerts."""
+        self.feed(entry, now)
+        return self.engine.take().alerts

@@ -1,0 +1,54 @@
+"""Opening a state of an older format.
+
+A writer upgrades the file in one transaction, so an upgrade that is cut short leaves the old format whole. A
+reader leaves the file alone, since an older daemon may be running on it, and builds what it lacks in
+temporary tables.
+"""
+
+import sqlite3
+from collections.abc import Callable
+
+import msgspec
+
+from edge_ne.edge.alerting.alerts import Alert, alert_id
+from edge_ne.edge.storage.stored import unpack
+
+FORMAT = 2
+LEDGER = "ledger (book TEXT, id, data BLOB NOT NULL, PRIMARY KEY (book, id)) WITHOUT ROWID"
+
+
+def upgrade(db: sqlite3.Connection, *, write: bool) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        [version] = db.execute("PRAGMA user_version").fetchone()  # A writer may just have upgraded it.
+        for step in range(version, FORMAT):
+            if step not in _STEPS:
+                raise sqlite3.DatabaseError(f"there is no format {step}")
+            _STEPS[step](db, write)
+        if write:
+            db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _add_ledger(db: sqlite3.Connection, write: bool) -> None:
+    """Expectations and track records move into the ledger, and alerts gain their ids."""
+    db.execute(f"CREATE {'' if write else 'TEMP'} TABLE {LEDGER}")
+    db.execute("INSERT INTO ledger SELECT 'expectations', id, data FROM expectations")
+    for [data] in db.execute("SELECT data FROM parts WHERE name = 'records'").fetchall():
+        records: dict[str, object] = unpack(data, dict[str, object])
+        rows = ((id_, msgspec.msgpack.encode(record)) for id_, record in records.items())
+        db.executemany("INSERT INTO ledger VALUES ('records', ?, ?)", rows)
+    if not write:
+        return
+    for number, data in db.execute("SELECT id, data FROM alerts").fetchall():
+        old = msgspec.msgpack.decode(data, type=Alert)
+        about = old.rule, old.head, old.key, old.body_time or old.time
+        resolves = alert_id("overdue", *about) if old.kind == "resolved" else None
+        new = msgspec.structs.replace(
+            old, id=alert_id(old.kind, *about), subjects=(old.head,), resolves=resolves
+        )
+        db.execute("REPLACE INTO alerts VALUES (?, ?)", [number, msgspec.msgpack.encode(new)])
+    db.execute("DROP TABLE expectations")
+    db.execute("DELETE FROM parts WHERE name = 'records'")
+
+
+_STEPS: dict[int, Callable[[sqlite3.Connection, bool], None]] = {1: _add_ledger}

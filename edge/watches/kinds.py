@@ -1,0 +1,27 @@
+"""The one list of kinds, which the engine, the config, the page, the metrics and Home Assistant read."""
+
+from typing import Any
+
+from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.watches.overdue import Overdue
+from edge_ne.edge.watches.unusual_time import UnusualTime
+
+KINDS: list[type[Kind[Any]]] = [Overdue, UnusualTime]
+
+
+def alert_titles() -> dict[str, str]:
+    """Every `kind` that an alert can have, with its title.
+
+    >>> alert_titles()["resolved"]
+    'Resolved'
+    """
+    titles = {}
+    for kind in KINDS:
+        titles[kind.name] = kind.title
+        if kind.ending:
+            titles[kind.ending] = kind.ending.title()
+    return titles
+
+
+def endings() -> set[str]:
+    return {kind.ending for kind in KINDS if kind.ending}

@@ -1,0 +1,143 @@
+"""The engine as a Python object: events in, alerts out."""
+
+import math
+import time as clock
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from edge_ne.arguments import Duration, Label, Time, checked_event, duration, epoch
+from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.config import Config, HandRule, load_config
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.player import Player
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.storage.opening import start_engine
+from edge_ne.edge.storage.saving import Saver
+from edge_ne.edge.watches.outcomes import Expectation
+from edge_ne.learner import Learner
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.discovery.rules import Rule
+
+_Self = TypeVar("_Self", bound="Monitor")
+
+
+class Monitor(Learner):
+    """A `Learner` that also expects and alerts, as `edge-ne serve` does.
+
+    Its clock is the latest time that it has been given, and it takes the events that it is given for all
+    that there were. What it `learn`s is history, and raises nothing.
+
+    Args:
+        rules: Rules that alert from the first event, each `(body, head, within)` or with `after` as well.
+        budget: The false alerts a day to stay under.
+        grace: How long late data is waited for.
+        timezone: The zone of the hours in alerts, such as `Europe/Oslo`.
+        config: A TOML file as for `serve`, over which the other arguments take precedence.
+        provider: As for `Learner`.
+        learning: `tick`, `max_lag`, `dim`, `burst_gap` and `half_life`, as for `Learner`.
+
+    >>> monitor = Monitor(rules=[("pump/on", "tank/full", "5m")])
+    >>> monitor.observe("pump/on", 0)
+    []
+    >>> print(monitor.advance(600)[0].message)
+    tank/full has not come: pump/on was 5.5 min ago, and the config says it comes within 5 min
+    >>> [alert.kind for alert in monitor.observe("tank/full", 700)]
+    ['resolved']
+    """
+
+    def __init__(
+        self,
+        *,
+        rules: Iterable[Sequence[Any]] = (),
+        budget: float | None = None,
+        grace: Duration | None = None,
+        timezone: str | None = None,
+        config: str | PathLike[str] | None = None,
+        provider: str | None = None,
+        **learning: Any,
+    ) -> None:
+        settled = _config(rules, budget, grace, timezone, config, provider, **learning)
+        self._start(State.new(settled), settled, Saver())
+
+    @classmethod
+    def load(cls: type[_Self], folder: str | PathLike[str], **options: Any) -> _Self:
+        """Go on from a state folder, with its open expectations. It takes the constructor's arguments."""
+        return cls._loaded(Path(folder), _config(**options))
+
+    def observe(
+        self,
+        event: str,
+        time: Time | None = None,
+        key: Label | None = None,
+        id: Label | None = None,  # noqa: A002
+    ) -> list[Alert]:
+        """Take an event, as `learn` does, and give the alerts up to its time and those that it raises."""
+        checked = checked_event((event, time, key, id))
+        return self._player.step(checked, self._move_to(checked.time))
+
+    def advance(self, time: Time | None = None) -> list[Alert]:
+        """Say that nothing more has happened up to a time, or up to now, and give the alerts of that."""
+        return self._player.step(None, self._move_to(None if time is None else epoch(time)))
+
+    def expected(self) -> list[Expectation]:
+        """The heads that are waited for, soonest first."""
+        waiting = (each for each in self._engine.watching.matcher.open.values() if not each.overdue)
+        return sorted(waiting, key=lambda each: each.latest)
+
+    def rules(self) -> list[Rule]:
+        """The written rules and the confirmed ones, best first."""
+        return self._studied().rules
+
+    def _open_engine(self, state: State, config: Config) -> Engine:
+        self._now = -math.inf
+        self._player = Player(start_engine(state, config, self._saver.models))
+        return self._player.engine
+
+    def _move_to(self, time: float | None) -> float:
+        time = clock.time() if time is None else time
+        if self._now == -math.inf:
+            self._engine.end_gap(time)  # A daemon may have saved the state while it could hear nothing.
+        self._now = max(self._now, time)
+        self._engine.note_listening(self._now)
+        return self._now
+
+
+def _config(
+    rules: Iterable[Sequence[Any]] = (),
+    budget: float | None = None,
+    grace: Duration | None = None,
+    timezone: str | None = None,
+    config: str | PathLike[str] | None = None,
+    provider: str | None = None,
+    **learning: Any,
+) -> Config:
+    read = load_config(None if config is None else Path(config))
+    if unknown := learning.keys() - set(read.learning.__struct_fields__):
+        raise TypeError(f"Monitor takes no argument {min(unknown)!r}")
+    for name in learning.keys() - {"dim", "seed"}:
+        learning[name] = learning[name] and duration(learning[name])
+    alerts = read.alerts
+    alerts = alerts if budget is None else replace(alerts, budget=budget)
+    alerts = alerts if grace is None else replace(alerts, grace=duration(grace))
+    if not (alerts.budget >= 0 and alerts.grace >= 0):
+        raise EdgeNeError("the budget and the grace cannot be negative")
+    return replace(
+        read,
+        rule=(*read.rule, *map(_written, rules)),
+        alerts=alerts,
+        learning=replace(read.learning, **learning),
+        timezone=timezone or read.timezone,
+        provider=provider or read.provider,
+    )
+
+
+def _written(rule: Sequence[Any]) -> HandRule:
+    try:
+        body, head, *limits = () if isinstance(rule, str) else rule
+        return HandRule(checked_event(body).name, checked_event(head).name, *map(duration, limits))
+    except (TypeError, ValueError) as error:
+        raise EdgeNeError(f"the rule {rule!r} is not (body, head, within): {error}") from None

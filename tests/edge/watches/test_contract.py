@@ -1,0 +1,172 @@
+"""What every kind of watch must keep to. A new kind needs only its function in `scenarios`."""
+
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from edge_ne.edge.config import Config, Limits
+from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.player import Player
+from edge_ne.edge.storage.opening import start_engine
+from edge_ne.edge.storage.recorder import Recorder
+from edge_ne.edge.storage.store import Store
+from edge_ne.edge.watches.kinds import KINDS
+from edge_ne.trainer.core.timetext import format_instant
+from tests.edge.watches import scenarios
+from tests.live import daemon_in_a_thread, until
+from tests.streams import engine_for, native
+
+CONFIG = Config(provider="numpy")
+
+
+@pytest.fixture(params=[kind.name for kind in KINDS])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def scenario(kind):
+    return getattr(scenarios, kind)()
+
+
+def teach(engine, scenario):
+    player = Player(engine)
+    for event in scenario.history:
+        player.feed(event, event.time)
+    engine.adopt(engine.study(thorough=True).run())
+    return engine
+
+
+def steps(scenario):
+    return [*((event, event.time) for event in scenario.live), (None, scenario.end)]
+
+
+def step(engine, event, now):
+    engine.advance(now)
+    if event:
+        engine.hear(event, now)
+
+
+def live(engine, some_steps):
+    engine.take()
+    for each in some_steps:
+        step(engine, *each)
+    return engine.take().alerts
+
+
+def of_kind(alerts, kind):
+    return [alert for alert in alerts if alert.kind == kind]
+
+
+@pytest.fixture
+def alerts(scenario):
+    return live(teach(engine_for(CONFIG), scenario), steps(scenario))
+
+
+def test_the_fault_raises_one_alert_with_its_subject_and_evidence(kind, scenario, alerts):
+    [alert] = of_kind(alerts, kind)
+    assert scenario.subject in alert.subjects
+    assert scenario.subject in alert.message
+    assert alert.evidence
+    assert len({each.id for each in alerts}) == len(alerts)
+    assert {each.resolves for each in alerts} <= {None, *(each.id for each in alerts)}
+
+
+def test_the_history_alone_raises_nothing(kind, scenario):
+    assert of_kind(teach(engine_for(CONFIG), scenario).take().alerts, kind) == []
+
+
+def test_a_restart_at_every_commit_gives_the_same_alerts(scenario, alerts, tmp_path):
+    @contextmanager
+    def started():
+        with Store(tmp_path, write=True) as store:
+            engine = start_engine(store.open_state(CONFIG), CONFIG)
+            recorder = Recorder(store, engine)
+            recorder.write(engine.take())
+            yield engine
+            recorder.write(changes := engine.take())
+            raised.extend(changes.alerts)
+
+    raised = []
+    with started() as engine:
+        teach(engine, scenario)
+    raised.clear()
+    for each in steps(scenario):
+        with started() as engine:
+            step(engine, *each)
+    assert raised == alerts
+
+
+def test_nothing_looks_ahead(kind, scenario, alerts):
+    engine, raised = teach(engine_for(CONFIG), scenario), []
+    previous = format_instant(scenario.history[-1].time)
+    for event, now in steps(scenario):
+        new = live(engine, [(event, now)])
+        assert all(previous <= alert.time <= format_instant(now) for alert in new)
+        raised, previous = raised + new, format_instant(now)
+    assert raised == alerts
+
+
+def test_an_outage_raises_nothing(scenario):
+    """The device goes deaf after each event in turn, and stays so until all is over."""
+    for count in range(len(scenario.live)):
+        engine = teach(engine_for(CONFIG), scenario)
+        live(engine, steps(scenario)[:count])
+        engine.begin_gap()
+        engine.end_gap(scenario.end)
+        assert live(engine, [(None, scenario.end + 60)]) == []
+
+
+def test_muting_silences_it_and_unmuting_brings_it_back(kind, scenario, alerts):
+    for actions, expected in ((["mute"], []), (["mute", "unmute"], of_kind(alerts, kind))):
+        engine = teach(engine_for(CONFIG), scenario)
+        for action in actions:
+            engine.obey(Correction(action, scenario.subject))
+        assert of_kind(live(engine, steps(scenario)), kind) == expected
+
+
+def test_it_can_be_turned_off(kind, scenario):
+    config = msgspec.convert({"provider": "numpy", "alerts": {"off": [kind]}}, Config)
+    assert of_kind(live(teach(engine_for(config), scenario), steps(scenario)), kind) == []
+
+
+def test_memory_is_bounded_however_many_keys_go_wrong(scenario):
+    def rows_after(keys):
+        engine = teach(engine_for(msgspec.structs.replace(CONFIG, limits=Limits(expectations=20))), scenario)
+        for event, now in steps(scenario):
+            for key in range(keys):
+                step(engine, event and event._replace(key=str(key)), now)
+        return len(list(engine.state.ledger.rows()))
+
+    assert rows_after(300) <= rows_after(100)
+
+
+def test_the_daemon_agrees(scenario, alerts, mosquitto, observe, tmp_path, monkeypatch):
+    """Through a real broker, on a clock that the test moves."""
+    clock = SimpleNamespace(now=scenario.history[-1].time)
+    moved = SimpleNamespace(
+        time=lambda: clock.now, monotonic=lambda: time.monotonic() + clock.now, sleep=time.sleep
+    )
+    for module in ("edge.daemon.loop", "edge.daemon.watermark", "firmware_bridge.mqtt.link"):
+        monkeypatch.setattr(f"edge_ne.{module}.time", moved)
+    monkeypatch.setattr("edge_ne.edge.daemon.watermark._CLOCK_JUMP", float("inf"))
+    monkeypatch.setattr("edge_ne.edge.daemon.worker.Worker.poll", lambda self: None)
+    config = msgspec.structs.replace(CONFIG, broker=mosquitto.url, device="dev")
+    with Store(tmp_path / "dev", write=True) as store:
+        engine = teach(start_engine(store.open_state(config, "dev"), config), scenario)
+        Recorder(store, engine).write(engine.take())
+
+    with daemon_in_a_thread(tmp_path / "dev", config) as (daemon, _):
+        site, engine = observe(mosquitto.port), daemon._engine
+        for count, (event, now) in enumerate(steps(scenario), len(scenario.history) + 1):
+            daemon.call(lambda now=now: setattr(clock, "now", now))
+            until(lambda now=now: daemon.call(lambda: engine.next_deadline) > now)
+            if event:
+                site.publish("events/live", native([event]))
+                until(lambda count=count: daemon.call(daemon.view.status).events == count)
+        until(lambda: len(site.on("alerts")) >= len(alerts))
+        assert daemon.call(daemon.recent_alerts) == alerts
+    assert site.on("alerts") == msgspec.json.decode(msgspec.json.encode(alerts))

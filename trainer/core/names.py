@@ -1,0 +1,74 @@
+"""What an event's name says: which thing, which of its fields, and which state.
+
+hall.door=OPEN      thing `hall`, field `door`, state `OPEN`, as the presets write it
+kitchen/kettle/on   thing `kitchen/kettle`, state `on`
+press_0             thing `press_0`
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+END_OF = {
+    "begin": "end",
+    "start": "stop",
+    "started": "stopped",
+    "on": "off",
+    "open": "closed",
+    "opened": "closed",
+}
+ENDINGS = frozenset({*END_OF.values(), "ended", "close", "finish", "finished", "done"})
+
+# Without an `=`, only a word tells a state. A digit there is more often the number of a machine.
+_LEVELS = {"true", "false", "locked", "unlocked", "up", "down", "high", "low", "detected", "clear"}
+_STATE_WORDS = "|".join(sorted({*END_OF, *ENDINGS, *_LEVELS}))
+_WITH_STATE = re.compile(rf"(.+)=([^=]*)|(.+)[/._: -]({_STATE_WORDS})", re.IGNORECASE | re.ASCII | re.DOTALL)
+
+
+class Name(NamedTuple):
+    thing: str
+    field: str | None
+    state: str | None
+
+    @property
+    def signal(self) -> str:
+        """The name without its state: what all the states of one sensor share."""
+        return self.thing if self.field is None else f"{self.thing}.{self.field}"
+
+
+@lru_cache(4096)
+def parse_name(name: str) -> Name:
+    """
+    >>> parse_name("hall.door=OPEN"), parse_name("kitchen/kettle/on").state, parse_name("press_0").state
+    (Name(thing='hall', field='door', state='OPEN'), 'on', None)
+    """
+    if not (match := _WITH_STATE.fullmatch(name)):
+        return Name(name, None, None)
+    if match[1] is None:
+        return Name(match[3], None, match[4])
+    thing, dot, field = match[1].partition(".")
+    return Name(thing, field if dot else None, match[2])
+
+
+def same_signal(first: str, second: str) -> bool:
+    """Whether two names are states of one sensor.
+
+    >>> same_signal("hall/PIR/ON", "hall/PIR/OFF"), same_signal("press_0", "press_1")
+    (True, False)
+    """
+    one, other = parse_name(first), parse_name(second)
+    return one.state is not None and other.state is not None and one.signal == other.signal
+
+
+def end_name(name: str) -> str | None:
+    """The type that ends what this type begins, if its name says that it begins something.
+
+    >>> end_name("oven/bake/begin"), end_name("hall.door=OPEN"), end_name("office/salon")
+    ('oven/bake/end', 'hall.door=CLOSED', None)
+    """
+    word = parse_name(name).state or ""
+    if not (ending := END_OF.get(word.lower())):
+        return None
+    return name.removesuffix(word) + (
+        ending.upper() if word.isupper() else ending.title() if word.istitle() else ending
+    )
