@@ -1,20 +1,27 @@
 """Files written by released versions. Every later version must open them whole, so never write them again."""
 
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from edge_ne import Monitor
 from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.queries import answer
+from edge_ne.edge.offline.merge import merge
 from edge_ne.edge.offline.query import open_source
-from edge_ne.edge.storage.store import Store
+from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.export.model import load_model
 from edge_ne.export.runtime import open_scorer
 from edge_ne.trainer.core.events import Event
+from tests.edge.fleet.sites import pairs, quiet, trained
 from tests.streams import after, irregular, learned, stream
 
 FORMAT_1 = Path(__file__).parent / "1"
@@ -58,3 +65,59 @@ def test_a_model_of_format_1_gives_its_answers():
     [told] = answer(model, open_scorer(model.settings, model.omega), rules, [("pump", "full")])
     assert (told.valid, told.rule) == (True, rules[0].id)
     assert told.lag == pytest.approx(300, rel=0.1)
+
+
+@pytest.fixture
+def killed(tmp_path):
+    """Its daemon was killed with a pushed model, a mute, a pin and open expectations, all still in the log."""
+    return shutil.copytree(FORMAT_1 / "killed", tmp_path / "killed")
+
+
+def contents(state):
+    waits = state.ledger.book("expectations", Expectation).values()
+    return (
+        (state.knowledge.events, state.site.model.version),
+        [(rule.head, rule.muted, rule.pinned) for rule in state.rules if not rule.manual],
+        sorted((each.head, each.key, each.overdue) for each in waits if not each.guess),
+    )
+
+
+KILLED = (
+    (163, 1),
+    [("light", True, False), ("full", False, True)],
+    [("answer", None, True), ("full", None, False), ("job/done", "7", False)],
+)
+
+
+def stored_format(folder):
+    with closing(sqlite3.connect(folder / "state.db")) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_reader_leaves_format_1_alone_and_a_writer_upgrades_it(killed):
+    assert (contents(read_state(killed)), stored_format(killed)) == (KILLED, 1)
+    with Store(killed, write=True) as store:
+        [overdue] = store.rows("alerts", Alert).values()
+    assert (contents(read_state(killed)), stored_format(killed)) == (KILLED, 2)
+    monitor = Monitor.load(killed)
+    [resolved] = monitor.observe("answer", read_state(killed).heard + 1)
+    assert resolved.resolves == overdue.id
+
+
+def test_an_upgrade_that_is_killed_loses_nothing(killed):
+    die_at_the_end = f"""
+import os, pathlib
+from edge_ne.edge.storage import migrations, store
+step = migrations._STEPS[1]
+migrations._STEPS[1] = lambda *arguments: (step(*arguments), os._exit(9))
+store.Store(pathlib.Path({str(killed)!r}), write=True)"""
+    assert subprocess.run([sys.executable, "-c", die_at_the_end], check=False).returncode == 9
+    assert stored_format(killed) == 1
+    with Store(killed, write=True) as store:
+        assert contents(store.load()) == KILLED
+
+
+def test_format_1_merges_with_a_new_state(killed, tmp_path):
+    new = trained(tmp_path / "new", pairs(30, "saw", "dust"))
+    merge([killed, new], tmp_path / "all", Config(), quiet)
+    assert {"light", "dust"} <= {rule.head for rule in read_state(tmp_path / "all").rules}
