@@ -69,7 +69,7 @@ def test_a_model_of_format_1_gives_its_answers():
 
 @pytest.fixture
 def killed(tmp_path):
-    """Its daemon was killed with a pushed model, a mute, a pin and open expectations, all still in the log."""
+    """Its daemon was killed with a pushed model, a mute, a pin and open expectations."""
     return shutil.copytree(FORMAT_1 / "killed", tmp_path / "killed")
 
 
