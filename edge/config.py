@@ -13,7 +13,8 @@ from edge_ne.firmware_bridge.translate.translator import SourceConfig
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
 from edge_ne.trainer.core.settings import MAX_DURATION
-from edge_ne.trainer.core.timetext import parse_duration
+from edge_ne.trainer.core.timetext import DAY, parse_duration
+from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.memory.history import DEFAULT_KEEP
 
@@ -51,12 +52,14 @@ class Alerts(_Table, frozen=True):
     """
     Attributes:
         budget: False alerts a day.
-        grace: How long late data is waited for.
+        grace: How long late data is waited for. By default each watch has its own, of 2 to 30 s.
+        new_normal_after: How long a change must last to become normal, on a site that is not frozen.
         off: The kinds of watch that are not wanted. `unusual_time = false` is short for naming that one.
     """
 
     budget: Annotated[float, msgspec.Meta(ge=0)] = 1.5
-    grace: Duration = Duration(30)
+    grace: Duration | None = None
+    new_normal_after: Duration = Duration(14 * DAY)
     unusual_time: bool = True
     off: tuple[str, ...] = ()
 
@@ -82,10 +85,10 @@ class Limits(_Table, frozen=True):
 
 
 class HandRule(_Table, frozen=True):
-    """`head` must follow `body`, no sooner than `after` and no later than `within`."""
+    """`head`, or any of several, must follow `body`, no sooner than `after` and no later than `within`."""
 
     body: _Name
-    head: _Name
+    head: _Name | Annotated[tuple[_Name, ...], msgspec.Meta(min_length=1, max_length=100)]
     within: Duration
     after: Duration = Duration(0)
 
@@ -95,13 +98,15 @@ class HandRule(_Table, frozen=True):
 
     @classmethod
     def of(cls, rule: Rule) -> "HandRule":
-        return cls(rule.body, rule.head, Duration(rule.lag_high), Duration(rule.lag_low))
+        return cls(rule.body, rule.names[1:], Duration(rule.lag_high), Duration(rule.lag_low))
 
     def as_rule(self) -> Rule:
+        heads = (self.head,) if isinstance(self.head, str) else tuple(dict.fromkeys(self.head))
         return Rule(
-            id=rule_id(self.body, self.head),
+            id=rule_id(self.body, *heads),
             body=self.body,
-            head=self.head,
+            head=heads[0],
+            alternatives=heads[1:],
             lag=(self.after + self.within) / 2,
             lag_low=float(self.after),
             lag_high=float(self.within),
@@ -117,12 +122,19 @@ class Config(_Table, frozen=True):
     http: str | None = None
     trust: tuple[str, ...] = ()
     home_assistant: bool = False
+    units: str | tuple[str, ...] | None = None
     learning: Learning = Learning()
     alerts: Alerts = Alerts()
     limits: Limits = Limits()
     source: tuple[SourceConfig, ...] = ()
     rule: tuple[HandRule, ...] = ()
     descriptions: dict[str, str] = {}
+
+    @property
+    def unit_patterns(self) -> tuple[str, ...] | None:
+        """None leaves a state's as they are."""
+        patterns = (self.units,) if isinstance(self.units, str) else self.units
+        return None if patterns is None else Units(patterns).patterns
 
     @property
     def zone(self) -> tzinfo:

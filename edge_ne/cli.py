@@ -18,6 +18,7 @@ from edge_ne.commands import (
     doctor,
     export,
     fleet,
+    incidents,
     learning,
     preview,
     priors,
@@ -49,7 +50,7 @@ def _options(
     pass
 
 
-for commands in (daemon, learning, reading, preview, doctor, export, control, fleet, priors):
+for commands in (daemon, learning, reading, preview, doctor, export, incidents, control, fleet, priors):
     app.add_typer(commands.app)
 
 benchmark = typer.Typer(help="Measure accuracy, size and speed.", no_args_is_help=True)

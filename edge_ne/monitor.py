@@ -123,7 +123,7 @@ def _config(
     alerts = read.alerts
     alerts = alerts if budget is None else replace(alerts, budget=budget)
     alerts = alerts if grace is None else replace(alerts, grace=duration(grace))
-    if not (alerts.budget >= 0 and alerts.grace >= 0):
+    if not (alerts.budget >= 0 and (alerts.grace or 0) >= 0):
         raise EdgeNeError("the budget and the grace cannot be negative")
     return replace(
         read,

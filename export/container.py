@@ -97,6 +97,10 @@ class Container:
         except (msgspec.DecodeError, zlib.error, ValueError, RecursionError, EdgeNeError) as error:
             raise DamagedError(f"its {key} entry is invalid ({error})") from None
 
+    def raw(self, key: str) -> bytes | None:
+        """A packed entry that the file need not have, as JSON."""
+        return bytes(self.read(key, msgspec.Raw, packed=True)) if _PREFIX + key in self._entries else None
+
     def _unpack(self, text: str) -> bytes:
         inflater = zlib.decompressobj()
         content = inflater.decompress(b64decode(text, validate=True), self._unpackable + 1)

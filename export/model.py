@@ -66,6 +66,7 @@ class ModelFile:
         _require(0 < len(names) == len(self.rows), "names")
         self.rules = file.read("rules", list[Rule], packed=True)
         _require(all(0 <= each.lag_low <= each.lag_high for each in self.rules), "rules")
+        self.watches = file.raw("watches")
         self._checks = file.read("checks", list[Check])
         checked = [row for check in self._checks for row in (check.body, check.head)]
         _require(0 < len(checked) <= 64 and min(checked) >= 0 and max(checked) < len(names), "test vectors")

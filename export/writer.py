@@ -61,6 +61,7 @@ def write_model(
     min_count: int = 1,
     max_size: int | None = None,
     rows: RowReader | None = None,
+    watches: bytes | None = None,
 ) -> ExportReport:
     """Write one self-contained ONNX file. What was at `path` is replaced only by a file that loads.
 
@@ -71,6 +72,7 @@ def write_model(
         max_size: Bytes. Of the ways to fit by lowering `dim` and raising `min_count`, the one that
             agrees best with the full table is taken.
         rows: Gives the rows in place of `knowledge.table`, as a gradient fit does.
+        watches: JSON that the file is to carry.
     """
     most = len(knowledge.omega)
     if dim is not None and not LEAST_DIM <= dim <= most:
@@ -79,6 +81,7 @@ def write_model(
         raise EdgeNeError(f"cannot write {path}: name a file in a folder that exists")
     precisions = [Precision(precision)] if precision else list(Precision)
     export = _Export(knowledge, rules, rows or knowledge.table, min_count)
+    export.watches = watches
     plans = [_Plan(precisions[0], dim or most, min_count)]
     if max_size is not None:
         plans = export.plans_within(min(max_size, MAX_BYTES), precisions, dim or most, min_count)
@@ -103,6 +106,8 @@ def write_model(
 
 
 class _Export:
+    watches: bytes | None = None
+
     """One knowledge on its way into a file. Its rows are only ever built a tile at a time."""
 
     def __init__(self, knowledge: Knowledge, rules: Sequence[Rule], rows: RowReader, min_count: int) -> None:
@@ -184,12 +189,14 @@ class _Export:
             "layout": Layout(precision, of_all.tolist(), knowledge.reference),
             "checks": checks,
         }
-        packed = {
+        packed: dict[str, object] = {
             "names": list(compress(self._names, kept)),
             "counts": counts.round(3).tolist(),
             "rules": self._rules,
             "origins": origins,
         }
+        if self.watches:
+            packed["watches"] = msgspec.Raw(self.watches)
         metadata = {key: msgspec.json.encode(value).decode() for key, value in plain.items()}
         metadata |= {key: pack(value) for key, value in packed.items()}
         graph = model_graph(knowledge.settings, knowledge.omega[columns], table, counts, precision)

@@ -22,6 +22,7 @@ class Alert(msgspec.Struct, frozen=True):
         subjects: The event types at fault.
         evidence: The figures behind the message. Durations are seconds.
         resolves: The id of the alert that this one ends.
+        incident: The id of the incident that it belongs to.
     """
 
     kind: str
@@ -36,6 +37,7 @@ class Alert(msgspec.Struct, frozen=True):
     subjects: tuple[str, ...] = ()
     evidence: Evidence = {}
     resolves: str | None = None
+    incident: str | None = None
 
 
 class Claim(msgspec.Struct, frozen=True, array_like=True):
@@ -45,9 +47,19 @@ class Claim(msgspec.Struct, frozen=True, array_like=True):
     since: float
     until: float
 
+    @classmethod
+    def missing(cls, name: str, since: float, until: float) -> "Claim":
+        return cls(f"missing {name}", since, until)
+
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """An alert before the stages, with times in epoch seconds."""
+    """An alert before the stages, with times in epoch seconds.
+
+    Attributes:
+        depends_on: Types whose absence, at any time after `since` or else the body, would explain it.
+        group: What it shares with its neighbours in the graph of links.
+        lasts: Its incident stays open until its watch is normal again, and for `quiet` seconds at least.
+    """
 
     kind: str
     time: float
@@ -61,17 +73,30 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     subjects: tuple[str, ...] = ()
     claims: tuple[Claim, ...] = ()
     resolves: str | None = None
+    depends_on: tuple[str, ...] = ()
+    since: float | None = None
+    group: str | None = None
+    lasts: bool = False
+    quiet: float = 0.0
+    incident: str | None = None
+
+    @property
+    def at_fault(self) -> tuple[str, ...]:
+        return self.subjects or (self.head,)
 
     def as_alert(self) -> Alert:
         time = format_instant(self.time)
         body_time = None if self.body_time is None else format_instant(self.body_time)
         id_ = alert_id(self.kind, self.watch, self.head, self.key, body_time or time)
+        if self.kind == "cleared":  # It may end one of several kinds.
+            id_ = alert_id(self.kind, self.resolves, self.head, self.key, time)
         return Alert(
             *(self.kind, time, self.watch, self.body, self.head, self.key, body_time, self.message),
             id=id_,
-            subjects=self.subjects or (self.head,),
+            subjects=self.at_fault,
             evidence=self.evidence,
             resolves=self.resolves,
+            incident=self.incident,
         )
 
 

@@ -1,26 +1,36 @@
-"""Which watches may alert, within the needless alerts a day that the owner accepts."""
+"""One budget of needless alerts a day, for all kinds of watch.
+
+A kind may set a share aside, to spend at its own pace. Of the rest, a part is shared equally among the
+watches and says how far out their tails are cut. The other part pays for holding watches to their limits
+though they have strayed before, cheapest first. A watch that it cannot pay for gets a wider limit.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+_FOR_TAILS = 0.3
+_FEWEST_SHARES = 20  # So that the first watches of a site do not take it all.
+
 
 class Offer(NamedTuple):
-    """A watch that could alert.
+    """What a watch would cost, in needless alerts a day."""
 
-    Attributes:
-        spare: It says little that another does not, so it is taken last.
-        cost: Its needless alerts a day.
-    """
-
-    spare: bool
     cost: float
     watch: str
+
+
+def for_each_tail(budget: float, reserves: Iterable[float], watches: int) -> float:
+    return budget * (1 - sum(reserves)) * _FOR_TAILS / max(watches, _FEWEST_SHARES)
+
+
+def for_strays(budget: float, reserves: Iterable[float]) -> float:
+    return budget * (1 - sum(reserves)) * (1 - _FOR_TAILS)
 
 
 def choose(offers: Iterable[Offer], budget: float) -> set[str]:
     """The ids of the cheapest watches that fit.
 
-    >>> sorted(choose([Offer(False, 0.4, "a"), Offer(False, 0.7, "b"), Offer(False, 0, "c")], 1))
+    >>> sorted(choose([Offer(0.4, "a"), Offer(0.7, "b"), Offer(0, "c")], 1))
     ['a', 'c']
     """
     chosen = set()

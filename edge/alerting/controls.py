@@ -25,4 +25,4 @@ class Controls(msgspec.Struct):
 
 
 def is_named(rule: Rule, chosen: set[str]) -> bool:
-    return rule.id in chosen or rule.body in chosen or rule.head in chosen
+    return not chosen.isdisjoint((rule.id, *rule.names))

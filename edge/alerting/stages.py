@@ -64,6 +64,10 @@ class DropRepeats:
         self._index(number, told)
         return finding
 
+    def has_told(self, key: str | None, claim: Claim) -> bool:
+        earlier = self._latest.get((key, claim.about))
+        return earlier is not None and claim.since <= earlier[1]
+
     def _index(self, number: int, told: _Told) -> None:
         self._latest.update({(told.key, claim.about): (number, claim.until) for claim in told.claims})
 
@@ -76,3 +80,15 @@ class DropRepeats:
             for claim in told.claims:
                 if self._latest.get((told.key, claim.about), (None,))[0] == number:
                     del self._latest[told.key, claim.about]
+
+
+class Inhibit:
+    """Drops what is only the consequence of a missing event that has been told."""
+
+    def __init__(self, told: DropRepeats) -> None:
+        self._told = told
+
+    def admit(self, finding: Finding) -> Finding | None:
+        since = next(each for each in (finding.since, finding.body_time, finding.time) if each is not None)
+        claims = (Claim.missing(name, since, finding.time) for name in finding.depends_on)
+        return None if any(self._told.has_told(finding.key, claim) for claim in claims) else finding

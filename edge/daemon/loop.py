@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.daemon.outbox import Outbox
 from edge_ne.edge.daemon.service import Service
 from edge_ne.edge.daemon.watermark import Watermark
 from edge_ne.edge.daemon.worker import Worker
 from edge_ne.edge.engine.commands import Command
-from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.storage.recorder import Recorder
@@ -50,13 +52,15 @@ class Daemon:
         self.services: list[Service] = []
         self.stopping = False
         self._store, self._engine, self._translator = store, engine, translator
-        self._outbox = Outbox(store, link, self.topic("alerts"))
+        self._alerts = Outbox(store, link, self.topic("alerts"), "alerts", Alert)
+        self._incidents = Outbox(store, link, self.topic("incidents"), "incidents", Incident)
+        self._notices = Outbox(store, link, self.topic("notices"), "notices", Notice)
         self._worker = Worker(engine)
         self._sync_topic = self.topic("sync")
         self._watermark = Watermark(engine, link, self._sync_topic)
         self._handlers: dict[str, Service] = {}
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
-        self._recorder = Recorder(store, engine)
+        self._recorder = Recorder(store, engine, self._publish)
         self._connection = self._handled = self._rejections_logged = self._rejection_minute = 0
         self._last_chores = self._next_warning = 0.0
 
@@ -86,7 +90,7 @@ class Daemon:
         self.commit()
 
     def recent_alerts(self) -> list[Alert]:
-        return list(self._outbox.recent)
+        return list(self._alerts.recent)
 
     def run(self) -> None:
         """Serve until `stopping` is set. On an error nothing more is acknowledged, and the will is sent."""
@@ -101,7 +105,7 @@ class Daemon:
             self.commit()
             self._store.checkpoint(self._engine.state)
             self.link.flush(2)
-            self._outbox.send()
+            self._send()
         finally:
             self._worker.close()
             for service in self.services:
@@ -122,7 +126,7 @@ class Daemon:
         self._engine.advance(self._watermark.caught_up)
         self.commit()
         self.link.acknowledge(deliveries)
-        self._outbox.send()
+        self._send()
         while not self._calls.empty():
             _settle(*self._calls.get())
         self._handled += len(deliveries)
@@ -171,7 +175,17 @@ class Daemon:
             return
         with self._recorder.writing(changes):
             self._store.change("last_values", last_values)
-            self._outbox.add(changes.alerts)
+
+    def _send(self) -> None:
+        for outbox in (self._alerts, self._incidents, self._notices):
+            outbox.send()
+
+    def _publish(self, changes: Changes) -> None:
+        self._alerts.add(changes.alerts)
+        self._incidents.add(changes.incidents)
+        self._notices.add(changes.notices)
+        for notice in changes.notices:
+            log.info("%s: %s", notice.kind, notice.message)
         for expectation in changes.expected:
             self.link.publish(self.topic("expected"), msgspec.json.encode(expectation.published()), qos=0)
         for alert in changes.alerts:

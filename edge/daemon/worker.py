@@ -46,7 +46,7 @@ class Worker:
         thorough = now >= self._next_thorough
         if (
             not self._running
-            and now >= self._next_quick
+            and (now >= self._next_quick or engine.has_orders)
             and (engine.has_news or (engine.is_behind and thorough))
         ):
             self._running = self._thread.submit(self._run, engine.study(thorough=thorough))
@@ -60,7 +60,7 @@ class Worker:
         insight = study.run(lambda done, total: self._pace(study))
         took, now = time.thread_time() - started, time.monotonic()
         self._next_quick = now + min(max(_QUICK_EVERY, _QUICK_REST * took), _LONGEST_QUICK_REST)
-        if study.thorough:
+        if study.terms.thorough:
             self._next_thorough = now + _THOROUGH_REST * took
         return insight
 

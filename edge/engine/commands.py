@@ -10,14 +10,16 @@ from edge_ne.edge.priors import PriorModel
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Model, Overlap
 
-Action = Literal["mute", "unmute", "pin", "unpin", "forget"]
+Action = Literal["mute", "unmute", "pin", "unpin", "forget", "freeze", "thaw", "ack", "snooze", "accept"]
 
 
 class Correction(msgspec.Struct, frozen=True):
-    """`target` is a rule's id or a type's name."""
+    """`target` is a rule's id, a type's name or an incident's id. A snooze lasts from `time` to `until`."""
 
     action: Action
-    target: str
+    target: str = ""
+    time: float | None = None
+    until: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Coverage:
     def place_written_heads(self, time: Seconds) -> bool:
         """Find the source of each written rule's head that has not yet been an event."""
         state, changed = self._state, False
-        for head in {rule.head for rule in state.site.manual} - state.sources.keys():
+        for head in {head for rule in state.site.manual for head in rule.names[1:]} - state.sources.keys():
             parsed = parse_name(head)
             if source := self._sensors.get(parsed.signal) or self._sensors.get(parsed.thing):
                 state.sources[head], changed = source, True

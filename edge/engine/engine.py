@@ -6,27 +6,35 @@ owner's commands. It gives the next deadline, the study that is due, and the cha
 
 import heapq
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from msgspec.structs import replace
 
 from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.alerting.budget import for_each_tail
+from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine.arming import is_named
 from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
 from edge_ne.edge.engine.coverage import Coverage
-from edge_ne.edge.engine.models import switch_model, switch_student
+from edge_ne.edge.engine.models import link_stated_rules, switch_model, switch_student
 from edge_ne.edge.engine.schedule import Schedule
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.study import Analyst, Insight, Study, guess_rule, prior_of
+from edge_ne.edge.engine.watch_books import watch_books
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.ledger import Place
 from edge_ne.edge.priors import Habit, PriorModel
+from edge_ne.edge.watches.contract import ALL, Terms
+from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.watches.outcomes import Expectation, Outcome
+from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.names import end_name
-from edge_ne.trainer.core.timetext import Seconds, millis
+from edge_ne.trainer.core.timetext import Seconds, format_instant, millis
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.search import EVER
 from edge_ne.trainer.embedding.scorer import Scorer
@@ -61,9 +69,11 @@ class Changes:
     rows: dict[Place, object | None] = field(default_factory=dict)
     expected: list[Expectation] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.extent or self.events or self.rows or self.alerts)
+        return bool(self.extent or self.events or self.rows or self.alerts or self.notices)
 
 
 class Engine:
@@ -95,6 +105,8 @@ class Engine:
         self._coverage = Coverage(state)
         self.watching = Watching(state, config, self._coverage)
         state.site.manual = [rule.as_rule() for rule in config.rule]
+        state.site.budget = config.alerts.budget
+        state.site.kinds_off = tuple(kind.name for kind in KINDS if kind not in config.alerts.kinds)
         self._coverage.place_written_heads(state.knowledge.newest / 1000)
         self._study_afresh()
 
@@ -104,6 +116,8 @@ class Engine:
         """Take an event, unless it is a repeat. If not `timed`, its arrival says nothing of when it was."""
         if is_new := event.name not in self.state.knowledge:
             self._guess_end_of(event.name)
+            if self.watching.find_units([event.name]):
+                self._arm()
         if not self._learn(event, arrival, timed, is_new):
             return False
         self._events.append((event, arrival if timed and event.time is None else None))
@@ -174,12 +188,13 @@ class Engine:
         self.state.learned, self.state.site.routines = insight.findings
         fresh = [guess for guess in self._guesses if guess.body not in insight.habits]
         self._guesses, self.habits, self.is_behind = insight.guesses + fresh, insight.habits, insight.behind
+        self.state.site.renewals -= insight.renewed
         self.watching.adopt(insight.watches)
-        self._arm()
+        self._arm(insight.renewed)
 
     def obey(self, command: Command) -> None:
         if isinstance(command, Correction):
-            self.state.correct(command.action, command.target)
+            self._correct(command)
         elif isinstance(command, SwitchModel):
             switch_model(self.state, command)
             self.scorer = command.scorer
@@ -187,7 +202,7 @@ class Engine:
             switch_student(self.state.site, command)
             self.priors = command.priors
         self._changed(Extent.EVERYTHING)
-        if isinstance(command, Correction) and command.action != "forget":
+        if isinstance(command, Correction) and command.action not in ("forget", "thaw"):
             self._arm()
         else:
             self._study_afresh()
@@ -195,7 +210,8 @@ class Engine:
     def evict(self, limit: str) -> None:
         """Drop the quarter of the own types that have been seen least. Those in rules, or pinned, stay."""
         state, knowledge = self.state, self.state.knowledge
-        protected = state.site.controls.pinned.union(*((rule.body, rule.head) for rule in state.rules))
+        protected = state.site.controls.pinned.union(*(each.names for each in state.rules))
+        protected.update(*(link.names for link in self.watching.links.values()))
         histories = knowledge.own.histories
         candidates = (
             name for name in histories if name not in protected and not knowledge.is_inherited(name)
@@ -223,10 +239,15 @@ class Engine:
     @property
     def has_news(self) -> bool:
         """Whether anything has come since the last study."""
-        return bool(self._news)
+        return bool(self._news) or self.has_orders
+
+    @property
+    def has_orders(self) -> bool:
+        """Whether a command of the owner's waits for a study."""
+        return bool(self.state.site.renewals)
 
     def due_study(self, now: Seconds) -> Study | None:
-        thorough = self._schedule.thorough.is_due(now)
+        thorough = self.has_orders or self._schedule.thorough.is_due(now)
         return self.study(thorough=thorough) if thorough or self._schedule.quick.is_due(now) else None
 
     def study(self, *, thorough: bool) -> Study:
@@ -234,18 +255,75 @@ class Engine:
         state, news, self._news, self._first_guesses = self.state, self._news, {}, 0
         self._frozen = state.knowledge.frozen(self._frozen, news)
         self._schedule.note_study(state.knowledge.events, thorough=thorough)
-        return Study(self.analyst, self._frozen, news, state.pinned, self.watching.watches(), thorough)
+        watches, alerts, site = self.watching.watches(), self.config.alerts, state.site
+        count = sum(isinstance(watch, Link) for kind in watches.values() for watch in kind.values())
+        terms = Terms(
+            allowance=for_each_tail(alerts.budget, (kind.reserve for kind in alerts.kinds), count),
+            frozen=site.frozen,
+            renewals=frozenset(site.renewals),
+            changes_before=state.knowledge.newest / 1000 - alerts.new_normal_after,
+            thorough=thorough or self.has_orders,
+        )
+        return Study(self.analyst, self._frozen, news, state.pinned, watches, self.watching.units, terms)
 
     def take(self) -> Changes:
         watching = self.watching
         rows = self.state.ledger.take_changes()
         changes = Changes(self._extent, self._events, rows, watching.expected, watching.alerts)
+        changes.incidents, changes.notices = watching.incidents.news, watching.notices
         self._extent, self._events, watching.expected, watching.alerts = Extent.NOTHING, [], [], []
+        watching.incidents.news, watching.notices = [], []
         return changes
 
     def tally(self, count: Callable[[Outcome], None]) -> None:
         """Have each outcome told, as for a calibration table."""
         self.watching.tally = count
+
+    @property
+    def _now(self) -> Seconds:
+        return max(self.state.heard, self.state.knowledge.newest / 1000)
+
+    def _correct(self, correction: Correction) -> None:
+        site, watching, target = self.state.site, self.watching, correction.target
+        time = self._now if correction.time is None else correction.time
+        match correction.action:
+            case "freeze" | "thaw":
+                self._set_frozen(correction.action == "freeze", time)
+            case "ack":
+                watching.incidents.acknowledge(target, time)
+            case "snooze":
+                watching.incidents.snooze(target, time, correction.until)
+            case "accept":
+                site.renewals |= watching.accept(target, time)
+            case action:
+                self.state.correct(action, target)
+        if correction.action == "forget":
+            watches = watching.watches().items()
+            watching.adopt(
+                {
+                    kind: {id_: each for id_, each in all_.items() if not is_named(each, {target})}
+                    for kind, all_ in watches
+                }
+            )
+
+    def _set_frozen(self, frozen: bool, time: Seconds) -> None:
+        site, was = self.state.site, self.state.site.frozen
+        site.frozen, site.frozen_by_model = frozen, False
+        if frozen == was:
+            return
+        if frozen:
+            site.renewals.add(ALL)
+        else:
+            site.renewals.discard(ALL)
+            watch_books(self.state.ledger)["novel"].clear()
+        message = (
+            "what has been heard so far is normal, and stays so"
+            if frozen
+            else "what is normal can change again"
+        )
+        self.watching.notices.append(
+            Notice("frozen" if frozen else "thawed", format_instant(time), None, (), message)
+        )
 
     def _changed(self, extent: Extent) -> None:
         if extent > self._extent:
@@ -275,20 +353,22 @@ class Engine:
         self._inherited = sum(map(knowledge.is_inherited, names))
         self._room = self._inherited + self.config.limits.types
         self._guesses = [guess for guess in self._guesses if guess.body in knowledge]
+        link_stated_rules(state)
+        self.watching.find_units(names, afresh=True)
         self.watching.adopt(self.watching.watches())
         self._arm()
 
-    def _arm(self) -> None:
+    def _arm(self, renewed: Collection[str] = ()) -> None:
         site, knowledge = self.state.site, self.state.knowledge
         site.manual = [
-            replace(
-                rule, unheard=tuple(name for name in {rule.body: 0, rule.head: 0} if name not in knowledge)
-            )
+            replace(rule, unheard=tuple(name for name in dict.fromkeys(rule.names) if name not in knowledge))
             for rule in site.manual
         ]
         self._unheard = {name for rule in site.manual for name in rule.unheard}
         guesses = site.controls.apply(self._guesses, ())
-        self.watching.arm([*(replace(guess, pinned=False) for guess in guesses), *self.state.rules])
+        self.watching.arm(
+            [*(replace(guess, pinned=False) for guess in guesses), *self.state.rules], self._now, renewed
+        )
         self.revision += 1
         self._changed(Extent.FINDINGS)
 

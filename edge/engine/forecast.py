@@ -2,16 +2,31 @@
 
 from collections.abc import Collection
 
+import msgspec
+
 from edge_ne.edge.ledger import Book, Ledger
-from edge_ne.edge.watches.outcomes import Expectation, Result, TrackRecord
+from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.trainer.discovery.rules import Rule
 
 _WRITTEN = 0.9  # What a rule from the config is taken to keep, until it has a record.
 _COUNT_WORTH = 15  # cases. A rule's own count was fitted to the past, so it soon yields to its record.
 _RECORD_FADES = 0.98  # at each case
-_LAPSES_KEPT = 100
 _SAME_LAG = 1.25  # times longer or shorter
 _REOPENED = " reopened"  # Bodies within a burst are answered at a rate of their own.
+
+
+class TrackRecord(msgspec.Struct, frozen=True, array_like=True):
+    """How a rule's expectations have turned out.
+
+    Attributes:
+        lag: The rule's lag when the record began. A new lag starts a new record.
+        trials: Expectations that ended, with the older ones weighing less.
+        hits: Those whose head came in the window, weighed alike.
+    """
+
+    lag: float
+    trials: float = 0.0
+    hits: float = 0.0
 
 
 class TrackRecords:
@@ -30,14 +45,10 @@ class TrackRecords:
         counted = _WRITTEN if rule.manual else (rule.support + 0.5) / (rule.bodies + 1.5)
         return (record.hits + _COUNT_WORTH * counted) / (record.trials + _COUNT_WORTH)
 
-    def note(self, rule: Rule, expectation: Expectation, result: Result) -> None:
+    def note(self, rule: Rule, expectation: Expectation, *, hit: bool) -> None:
         record = self.of(rule, reopened=expectation.reopened)
-        lapses = record.lapses
-        if result is Result.MISSED:
-            lapses = (*lapses[1 - _LAPSES_KEPT :], expectation.body_time)
-        hits = record.hits * _RECORD_FADES + (result is Result.ON_TIME)
         self._records[rule.id + _REOPENED * expectation.reopened] = TrackRecord(
-            record.lag, record.trials * _RECORD_FADES + 1, hits, lapses
+            record.lag, record.trials * _RECORD_FADES + 1, record.hits * _RECORD_FADES + hit
         )
 
     def keep_only(self, rules: Collection[str]) -> None:

@@ -5,7 +5,7 @@ It has no clock. `observe` is told each event's arrival, and `expire` is called 
 """
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -14,24 +14,27 @@ from edge_ne.edge.engine.bursts import Bursts
 from edge_ne.edge.engine.coverage import Coverage
 from edge_ne.edge.engine.forecast import TrackRecords
 from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.tallies import Tallies
 from edge_ne.edge.engine.timers import Deadlines
 from edge_ne.edge.ledger import Book
-from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
+from edge_ne.edge.watches.outcomes import Expectation, Outcome, Pair, Result
+from edge_ne.edge.watches.watch import LONGEST_GRACE, Link
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.timetext import DAY
-from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.core.timetext import DAY, Seconds, millis
+from edge_ne.trainer.discovery.series import Cue
 from edge_ne.trainer.memory.occurrences import key_hash
 
 GUESS = "guess"
 """The mark of a stand-in rule that comes from the duration prior."""
 
 _RESOLVABLE_FOR = 7 * DAY
+_DELAY_FADES = 0.99  # at each event
+_ROUNDING = 0.0005  # seconds
 
 _Queues = dict[tuple[str, str | None], dict[int, Expectation]]
 
 
 class Listener(Protocol):
-    def alerts_for(self, rule: Rule, *, reopened: bool) -> bool: ...
     def on_expected(self, expectation: Expectation) -> None: ...
     def on_outcome(self, outcome: Outcome) -> None: ...
 
@@ -44,18 +47,18 @@ class Matcher:
     """
 
     def __init__(
-        self, state: State, coverage: Coverage, listener: Listener, grace: float, limit: int
+        self, state: State, coverage: Coverage, listener: Listener, grace: Seconds | None, limit: int
     ) -> None:
         self._knowledge, self._coverage, self._listener = state.knowledge, coverage, listener
-        self._grace, self._limit = grace, limit
-        self.records = TrackRecords(state.ledger)
+        self._grace, self._limit, self._delay = grace, limit, 0.0
+        self.records, self.tallies = TrackRecords(state.ledger), Tallies(state.ledger)
         self.open: Book[int, Expectation] = state.ledger.book("expectations", Expectation)
         self.refused = 0
         self._bursts = Bursts(state.knowledge, limit)
-        self._rules: dict[str, Rule] = {}
-        self._by_body: dict[str, list[Rule]] = {}
-        self._by_head: dict[str, list[Rule]] = {}
-        self._waiting: _Queues = {}  # by rule and key
+        self._pairs: dict[str, Pair] = {}
+        self._by_body: dict[str, list[Pair]] = {}
+        self._by_head: dict[str, list[Pair]] = {}
+        self._waiting: _Queues = {}  # by pair and key
         self._overdue: _Queues = {}  # by head and key
         self._overdue_ids: OrderedDict[int, None] = OrderedDict()
         self._deadlines: Deadlines[int] = Deadlines()
@@ -69,45 +72,52 @@ class Matcher:
         return len(self._overdue)
 
     @property
-    def next_deadline(self) -> float:
+    def next_deadline(self) -> Seconds:
         return self._deadlines.next
 
-    def set_rules(self, rules: Iterable[Rule], alerting: Collection[str]) -> None:
-        """Follow these rules from now on. Expectations of any others end in silence."""
-        self._rules = {rule.id: rule for rule in rules}
+    def grace_for(self, link: Link | None) -> Seconds:
+        """The owner's, or else the link's own, or longer where events have lately been slow to arrive."""
+        if self._grace is not None:
+            return self._grace
+        return min(max(link.grace, 2 * self._delay), LONGEST_GRACE) if link else LONGEST_GRACE
+
+    def follow(self, pairs: Iterable[Pair]) -> None:
+        """Follow these from now on. Expectations of any others end in silence."""
+        self._pairs = {pair.id: pair for pair in pairs}
         by_body, by_head = defaultdict(list), defaultdict(list)
-        for rule in self._rules.values():
-            # A near-copy says nothing new, unless it is the one to notice a missing head.
-            if rule.folded_into not in self._rules or rule.id in alerting:
-                by_body[rule.body].append(rule)
-            by_head[rule.head].append(rule)
+        for pair in self._pairs.values():
+            if pair.link or self._is_published(pair):
+                by_body[pair.body].append(pair)
+            for head in pair.heads:
+                by_head[head].append(pair)
         self._by_body, self._by_head = dict(by_body), dict(by_head)
         self._bursts.follow(by_body.keys() | by_head.keys())
 
-    def observe(self, event: Event, time: float, arrival: float, *, timed: bool = True) -> None:
+    def observe(self, event: Event, time: Seconds, arrival: Seconds, *, timed: bool = True) -> None:
         """Take an event. If it is not `timed`, it happened at some unknown time before its arrival."""
         name, key = event.name, event.key
         if name in self._by_head or self._overdue:
             self._answer(event, time, arrival, timed)
         if not timed or not (name in self._by_body or name in self._by_head):
             return
-        previous = self._bursts.note(name, key, time)
-        for rule in () if event.historical else self._by_body.get(name, ()):
-            is_news = time + rule.lag_high + self._grace > arrival
-            if is_news and (previous is None or self._was_answered(rule, key, previous)):
-                self._expect(rule, key, time, reopened=previous is not None)
+        previous, delay = self._bursts.note(name, key, time), arrival - time
+        self._delay = max(self._delay * _DELAY_FADES, delay if delay < LONGEST_GRACE else 0)
+        for pair in () if event.historical else self._by_body.get(name, ()):
+            if pair.link and pair.link.pairing.cue and not self._is_cued(pair.link.pairing.cue, key, time):
+                continue
+            if previous is None or (pair.link and pair.link.exact):
+                self._expect(pair, key, time, arrival, reopened=False)
+            elif self._was_answered(pair, key, previous):
+                self._expect(pair, key, time, arrival, reopened=True)
 
     def expire(self) -> None:
         """End the wait whose deadline is next."""
         id_, due = self._deadlines.pop()
         expectation = self.open[id_]
-        rule = self._rules.get(expectation.rule)
-        if expectation.overdue or not rule:
-            return self._close(expectation)
-        result = Result.EARLY if expectation.excused else Result.MISSED
-        if not self._coverage.was_heard(expectation.head, expectation.earliest, expectation.latest):
-            result = Result.UNHEARD
-        return self._finish(expectation, Outcome(result, rule, expectation, expectation.key, due, due))
+        if expectation.overdue or expectation.rule not in self._pairs:
+            self._close(expectation)
+        else:
+            self._lapse(expectation, due)
 
     def keep_waiting(self, missed: Expectation) -> None:
         self._put(replace(missed, overdue=True))
@@ -120,73 +130,156 @@ class Matcher:
             self._close(expectation)
         self._bursts.clear()
 
-    def _was_answered(self, rule: Rule, key: str | None, body_time: float) -> bool:
-        last = next(reversed(self._waiting.get((rule.id, key), {}).values()), None)
-        return self._bursts.has_come(rule.head, key, body_time) and (last is None or last.excused)
+    def give_up(self, pairs: Iterable[str]) -> None:
+        """Stop waiting for these pairs' overdue heads."""
+        ids = set(pairs)
+        for expectation in [self.open[id_] for id_ in self._overdue_ids if self.open[id_].rule in ids]:
+            self._close(expectation)
 
-    def _expect(self, rule: Rule, key: str | None, time: float, *, reopened: bool) -> None:
-        if self._knowledge.outages.ongoing(rule.head):
+    def _is_published(self, pair: Pair) -> bool:
+        """A near-copy says nothing new, and nor does one turn of a type."""
+        if pair.rule:
+            return pair.rule.folded_into not in self._pairs
+        return not (pair.link and pair.link.pairing.cue)
+
+    def _is_cued(self, cue: Cue, key: str | None, time: Seconds) -> bool:
+        history = self._knowledge.own.histories.get(cue.name)
+        last = history.last_until(millis(time) - 1, key_hash(key)) if history else None
+        return last is not None and last >= millis(time) - millis(cue.within)
+
+    def _was_answered(self, pair: Pair, key: str | None, body_time: Seconds) -> bool:
+        last = next(reversed(self._waiting.get((pair.id, key), {}).values()), None)
+        has_come = any(self._bursts.has_come(head, key, body_time) for head in pair.heads)
+        return has_come and (last is None or last.excused)
+
+    def _expect(
+        self, pair: Pair, key: str | None, time: Seconds, arrival: Seconds, *, reopened: bool
+    ) -> None:
+        rule, link = (
+            pair.rule,
+            pair.link if pair.link and (pair.link.pairing.reopens or not reopened) else None,
+        )
+        low, high = pair.window
+        limit = time + (self.tallies.limit(link) if link else high)
+        due = limit + self.grace_for(link)
+        if due <= arrival or any(map(self._knowledge.outages.ongoing, pair.heads)):
             return
         if len(self.open) - len(self._overdue_ids) >= self._limit:
             self.refused += 1
             return
-        guess, heads = rule.mark == GUESS, self._knowledge.own.histories.get(rule.head)
-        self._last_id += 1
+        guess, self._last_id = bool(rule and rule.mark == GUESS), self._last_id + 1
         expectation = Expectation(
-            *(self._last_id, rule.id, rule.body, rule.head, key, time),
-            earliest=time + rule.lag_low,
-            latest=time + rule.lag_high,
-            probability=rule.confidence if guess else self.records.probability(rule, reopened=reopened),
-            alerting=self._listener.alerts_for(rule, reopened=reopened),
+            *(self._last_id, pair.id, pair.body, pair.heads[0], key, time, time + low, time + high),
+            probability=self._probability(pair, reopened),
+            alerting=link is not None,
             guess=guess,
-            # The head may have arrived before its body did.
-            excused=bool(heads and heads.first_after(round(1000 * time), key_hash(key)) is not None),
             reopened=reopened,
+            limit=limit,
+            due=due,
         )
         self._put(expectation)
-        if rule.folded_into not in self._rules:
+        if self._is_published(pair):
             self._listener.on_expected(expectation)
-
-    def _answer(self, event: Event, time: float, arrival: float, timed: bool) -> None:
-        results = {
-            rule.id: self._match(rule, event.key, time, arrival, timed)
-            for rule in self._by_head.get(event.name, ())
-        }
-        if not (overdue := self._overdue.get((event.name, event.key))):
+        if (head_time := self._head_before_body(pair, key, time)) is None:
             return
-        missed = [each for each in overdue.values() if each.body_time <= time]
+        if link and not link.pairing.one_each:
+            self._answer_all(pair, link, key, head_time, arrival)
+        else:
+            self._put(replace(expectation, excused=True))
+
+    def _head_before_body(self, pair: Pair, key: str | None, time: Seconds) -> Seconds | None:
+        """The time of a head that arrived first, though it was no earlier."""
+        at_once = bool(pair.link and pair.link.exact and not pair.link.pairing.floor)
+        for head in pair.heads:
+            if (history := self._knowledge.own.histories.get(head)) and history.newest >= millis(time):
+                found = history.first_after(millis(time) - at_once, key_hash(key))
+                if found is not None:
+                    return found / 1000
+        return None
+
+    def _probability(self, pair: Pair, reopened: bool) -> float:
+        if pair.rule:
+            is_guess = pair.rule.mark == GUESS
+            return (
+                pair.rule.confidence if is_guess else self.records.probability(pair.rule, reopened=reopened)
+            )
+        tally = self.tallies.of(pair.link) if pair.link else None
+        return (tally.kept + 0.5) / (tally.cases + 1.5) if tally else 0
+
+    def _answer(self, event: Event, time: Seconds, arrival: Seconds, timed: bool) -> None:
+        key, pairs = event.key, self._by_head.get(event.name, ())
+        answered = {pair.id for pair in pairs if self._match(pair, key, time, arrival, timed)}
+        if not self._overdue:
+            return
+        missed = [
+            each
+            for head in {event.name, *(pair.heads[0] for pair in pairs)}
+            for each in self._overdue.get((head, key), {}).values()
+            if each.body_time <= time and (head == event.name or any(each.rule == pair.id for pair in pairs))
+        ]
         # A head that answers a later body ends these waits, but it is not the missing one.
-        for expectation in missed:
-            if results.get(expectation.rule) is Result.ON_TIME:
-                self._close(expectation)
-        if latest := next((each for each in reversed(missed) if each.id in self.open), None):
-            self._close(latest)
-            if rule := self._rules.get(latest.rule):
-                self._listener.on_outcome(Outcome(Result.LATE, rule, latest, event.key, time, arrival))
+        for expectation in (each for each in missed if each.rule in answered):
+            self._close(expectation)
+        if latest := max((each for each in missed if each.id in self.open), key=_body_time, default=None):
+            if latest.rule in self._pairs:
+                self._finish(latest, Result.LATE, time, arrival, timed=timed)
+            else:
+                self._close(latest)
 
-    def _match(self, rule: Rule, key: str | None, time: float, arrival: float, timed: bool) -> Result | None:
-        """Give a head to the oldest wait whose window holds it, or else to the oldest that has had none."""
-        waiting = self._waiting.get((rule.id, key))
-        if not waiting:
-            if timed and (rule.head, key) not in self._overdue:
-                self._listener.on_outcome(Outcome(Result.NO_BODY, rule, None, key, time, arrival))
-            return None
-        hit = next((each for each in waiting.values() if time <= each.latest), None) if timed else None
-        if hit and hit.earliest <= time:
-            self._finish(hit, Outcome(Result.ON_TIME, rule, hit, key, time, arrival))
-            if not hit.excused:
-                return Result.ON_TIME
+    def _match(self, pair: Pair, key: str | None, time: Seconds, arrival: Seconds, timed: bool) -> bool:
+        """Say whether the head was one that a body was waiting for."""
+        if not (waiting := self._waiting.get((pair.id, key))):
+            if timed and (pair.heads[0], key) not in self._overdue:
+                self._listener.on_outcome(Outcome(Result.NO_BODY, pair, None, key, time, arrival))
+            return False
+        if timed and pair.link and not pair.link.pairing.one_each:
+            return self._answer_all(pair, pair.link, key, time, arrival)
+        # The oldest wait whose window holds it, or else the oldest that has had no head.
+        hit = next((each for each in waiting.values() if time <= each.last_moment), None) if timed else None
+        if hit := hit if hit and hit.earliest <= time + 2 * _ROUNDING else None:
+            self._finish(hit, Result.ON_TIME, time, arrival)
         unanswered = next((each for each in waiting.values() if not each.excused), None)
-        if unanswered and unanswered.body_time <= time:
-            if timed and time > unanswered.latest:
-                self._finish(unanswered, Outcome(Result.LATE, rule, unanswered, key, time, arrival))
-            else:  # It goes on waiting, since a busy head often comes again within the window.
+        if unanswered and unanswered.body_time <= time and (not hit or hit.excused):
+            if timed and time > unanswered.last_moment:
+                self._finish(unanswered, Result.LATE, time, arrival)
+            else:
                 self._put(replace(unanswered, excused=True))
-        return Result.ON_TIME if hit and hit.earliest <= time else None
+        return hit is not None
 
-    def _finish(self, expectation: Expectation, outcome: Outcome) -> None:
-        if outcome.result is not Result.UNHEARD:
-            self.records.note(outcome.rule, expectation, outcome.result)
+    def _answer_all(self, pair: Pair, link: Link, key: str | None, time: Seconds, arrival: Seconds) -> bool:
+        waiting = self._waiting[pair.id, key].values()
+        answered = [each for each in waiting if each.body_time + link.pairing.floor <= time + _ROUNDING]
+        for expectation in answered:
+            result = self.tallies.judge(link, time - expectation.body_time)
+            if result is Result.LATE and expectation is not answered[-1] and time > expectation.last_moment:
+                self._lapse(expectation, arrival)  # The head is a later body's.
+            elif link.baseline.precise or link.exact or time >= expectation.earliest:
+                self._finish(expectation, result, time, arrival)
+            elif not expectation.excused:  # The watch is content, but a busy head may yet come as forecast.
+                due = expectation.latest + self.grace_for(link)
+                self._put(replace(expectation, excused=True, limit=expectation.latest, due=due))
+        return bool(answered)
+
+    def _lapse(self, expectation: Expectation, due: Seconds) -> None:
+        result = Result.EARLY if expectation.excused else Result.MISSED
+        window = expectation.earliest, max(expectation.last_moment, expectation.earliest)
+        if not all(self._coverage.was_heard(head, *window) for head in self._pairs[expectation.rule].heads):
+            result = Result.UNHEARD
+        self._finish(expectation, result, due, due, timed=False)
+
+    def _finish(
+        self, expectation: Expectation, result: Result, time: Seconds, noticed: Seconds, *, timed: bool = True
+    ) -> None:
+        pair, lag, tally = (
+            self._pairs[expectation.rule],
+            time - expectation.body_time if timed else None,
+            None,
+        )
+        if result is not Result.UNHEARD and pair.link and expectation.alerting:
+            tally = self.tallies.note(pair.link, result, lag, is_new=not expectation.overdue)
+        outcome = Outcome(result, pair, expectation, expectation.key, time, noticed, lag, tally)
+        if pair.rule and outcome.tests_the_forecast:
+            self.records.note(pair.rule, expectation, hit=outcome.was_forecast)
         self._close(expectation)
         self._listener.on_outcome(outcome)
 
@@ -202,10 +295,10 @@ class Matcher:
     def _index(self, expectation: Expectation) -> None:
         queues, place = self._queue_of(expectation)
         queues.setdefault(place, {})[expectation.id] = expectation
+        due = expectation.latest + self.grace_for(None) if expectation.due is None else expectation.due
         if expectation.overdue:
             self._overdue_ids[expectation.id] = None
-        patience = _RESOLVABLE_FOR if expectation.overdue else self._grace
-        self._deadlines.set(expectation.id, expectation.latest + patience)
+        self._deadlines.set(expectation.id, due + _RESOLVABLE_FOR * expectation.overdue)
 
     def _close(self, expectation: Expectation) -> None:
         queues, place = self._queue_of(expectation)
@@ -214,3 +307,7 @@ class Matcher:
             del queues[place]
         self._overdue_ids.pop(expectation.id, None)
         self._deadlines.cancel(expectation.id)
+
+
+def _body_time(expectation: Expectation) -> Seconds:
+    return expectation.body_time

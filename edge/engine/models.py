@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.state import Site, State
+from edge_ne.edge.engine.watch_books import LINKS, Carried, read_carried, watch_books
+from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import MAX_DURATION
 from edge_ne.trainer.core.timetext import LATEST
 from edge_ne.trainer.discovery.confirm import outweighs
 from edge_ne.trainer.discovery.rules import Rule, rule_id
+from edge_ne.trainer.limits.baseline import FEWEST_CASES
 from edge_ne.trainer.memory.knowledge import Model
 
 
@@ -34,6 +39,37 @@ def switch_model(state: State, switch: SwitchModel) -> None:
     if model and model.sequences.get(knowledge.own.id, 0) > knowledge.own.sequence:
         knowledge.fork()  # The state was restored from a backup, and must not count those numbers again.
     _join_rules(state, own)
+    if not installed or installed.version:  # A fit brings nothing that the state does not have.
+        _take_watches(state, model)
+
+
+def _take_watches(state: State, model: Model | None) -> None:
+    """A frozen model's watches take the place of the state's own. Any other's only fill the gaps."""
+    site, books = state.site, watch_books(state.ledger)
+    carried, watches = read_carried(model.watches) if model and model.watches else (Carried(), {})
+    for kind, book in books.items():
+        own = {id_: each for id_, each in book.items() if not each.brought}
+        brought = {each.id: replace(each, brought=True) for each in watches.get(kind, ())}
+        book.replace_all(own | brought if carried.frozen else brought | own)
+    frozen_by_owner = site.frozen and not site.frozen_by_model
+    site.frozen, site.frozen_by_model = (
+        frozen_by_owner or carried.frozen,
+        carried.frozen and not frozen_by_owner,
+    )
+    site.units = tuple(dict.fromkeys((*site.units, *carried.units)))
+    if not site.frozen:
+        books["novel"].clear()
+
+
+def link_stated_rules(state: State) -> None:
+    """Watch the rules that came without links by their own windows, until there are cases to fit to."""
+    site, model, links = state.site, state.knowledge.model, watch_books(state.ledger)[LINKS]
+    brought = {rule.id for rule in learned_rules(model)} if model and not model.watches else set()
+    for rule in state.learned:
+        lacks_cases = rule.id in brought and state.knowledge.events_of(rule.body) <= FEWEST_CASES
+        if rule.is_dependable and rule.id not in links and (lacks_cases or not site.has_links):
+            links[rule.id] = replace(Link.stated_by(rule), brought=lacks_cases)
+    site.has_links = True
 
 
 def switch_student(site: Site, switch: SwitchStudent) -> None:
@@ -44,7 +80,7 @@ def switch_student(site: Site, switch: SwitchStudent) -> None:
 def is_sound(rule: Rule) -> bool:
     """Whether a rule from elsewhere is one that discovery could have found."""
     return (
-        rule.id == rule_id(rule.body, rule.head)
+        rule.id == rule_id(*rule.names)
         and 0.001 <= rule.lag_low <= rule.lag <= rule.lag_high <= 2 * MAX_DURATION
         and 0 <= rule.support <= rule.bodies < 2**53
         and all(

@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from edge_ne.edge.alerting.controls import Controls, is_named
-from edge_ne.edge.config import Config, HandRule
+from edge_ne.edge.config import Alerts, Config, HandRule
 from edge_ne.edge.ledger import Ledger
+from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.discovery.rules import Routine, Rule
@@ -38,7 +39,10 @@ class Site(msgspec.Struct, kw_only=True):
         floor: The highest version that has ever been switched to.
         filters: What the broker's session is subscribed to.
         offline: The sources that have said they are offline.
-        timezone: The last one that was given.
+        timezone: The last one that was given, as are the patterns of `units`.
+        budget: The last one that it ran under, for commands that take no config. So are `kinds_off`.
+        renewals: The watches that the next study is to give a new normal.
+        has_links: Links have been made for its rules, as they had not in format 1.
     """
 
     home: str = ""
@@ -55,6 +59,13 @@ class Site(msgspec.Struct, kw_only=True):
     filters: list[str] = []
     offline: set[str] = set()
     timezone: str | None = None
+    units: tuple[str, ...] = ()
+    frozen: bool = False
+    frozen_by_model: bool = False
+    renewals: set[str] = set()
+    has_links: bool = False
+    budget: float | None = None
+    kinds_off: tuple[str, ...] = ()
 
 
 @dataclass
@@ -82,7 +93,7 @@ class State:
     @classmethod
     def new(cls, config: Config) -> "State":
         knowledge = Knowledge(Settings(**config.learning.given()), keep=config.limits.keep)
-        return cls(knowledge, Site(timezone=config.timezone))
+        return cls(knowledge, Site(timezone=config.timezone, units=config.unit_patterns or ()))
 
     @property
     def rules(self) -> list[Rule]:
@@ -112,7 +123,7 @@ class State:
 
     def forget(self, target: str) -> None:
         """Forget a type by its name, or a rule by its id. Only later events can bring either back."""
-        if any(rule.id == target for rule in self.learned):
+        if target not in self.knowledge:
             self.knowledge.forgotten_pairs[target] = self.knowledge.newest + 1
             self.learned = [rule for rule in self.learned if rule.id != target]
         else:
@@ -135,6 +146,15 @@ class State:
             knowledge.fork()
         site.home, site.device = home, device or site.device
         site.timezone, knowledge.keep = config.timezone or site.timezone, config.limits.keep
+        site.units = site.units if config.unit_patterns is None else config.unit_patterns
+
+    def last_config(self) -> Config:
+        """What is stored of the config that it last ran under."""
+        site, known = self.site, {kind.name for kind in KINDS}
+        alerts = Alerts(off=tuple(name for name in site.kinds_off if name in known))
+        return self.completing(
+            Config(alerts=alerts if site.budget is None else replace(alerts, budget=site.budget))
+        )
 
     def completing(self, config: Config, *, written: bool = True) -> Config:
         """The config, with the stored time zone and `written` rules where it gives none."""

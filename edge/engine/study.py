@@ -1,20 +1,25 @@
 """The slow work beside the stream: discovery, the priors of new types, and the watches."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine.linking import Linker, LinkMemory
 from edge_ne.edge.engine.matcher import GUESS
-from edge_ne.edge.engine.watching import Watches
+from edge_ne.edge.engine.watch_books import LINKS, Watches
 from edge_ne.edge.priors import FLAT, Habit, Prior, PriorModel, blend, guess_duration
-from edge_ne.edge.watches.contract import Lesson
+from edge_ne.edge.watches.contract import Lesson, Terms
+from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.core.units import Units
+from edge_ne.trainer.discovery.arrange import rank
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.search import Discovery, Findings, Progress
+from edge_ne.trainer.discovery.series import Pool
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Knowledge
 
@@ -34,7 +39,8 @@ class Study:
     news: Mapping[str, int]
     pinned: Collection[str]
     watches: Watches
-    thorough: bool
+    units: Units
+    terms: Terms
 
     def run(self, progress: Progress = lambda done, total: None) -> "Insight":
         return self.analyst.study(self, progress)
@@ -49,6 +55,7 @@ class Insight:
     guesses: list[Rule]
     habits: dict[str, Habit]
     watches: Watches
+    renewed: frozenset[str]
     behind: bool
 
 
@@ -64,20 +71,47 @@ class Analyst:
     """Keeps what one study leaves for the next. Use it from one thread at a time."""
 
     def __init__(
-        self, rules: Iterable[Rule], config: Config, scorer: Scorer, priors: PriorModel | None
+        self, rules: Collection[Rule], config: Config, scorer: Scorer, priors: PriorModel | None
     ) -> None:
         self._config, self._priors = config, priors
-        self._discovery = Discovery(scorer, rules, config.zone)
+        self._discovery = Discovery(scorer, (rule for rule in rules if not rule.exact), config.zone)
+        self._exact = {rule.id: rule for rule in rules if rule.exact}
+        self._memory = LinkMemory()
         self._habits: dict[str, Habit] = {}
         self._guesses: dict[str, Rule] = {}
         self._events_when_studied: dict[str, int] = {}
         self._unstudied: dict[str, None] = {}
 
     def study(self, task: Study, progress: Progress) -> Insight:
-        knowledge = task.knowledge
-        findings = self._discovery.update(
-            knowledge, task.news, thorough=task.thorough, pinned=task.pinned, progress=progress
+        knowledge, terms, pool = task.knowledge, task.terms, Pool(task.knowledge, task.units)
+        links = {id_: link for id_, link in task.watches[LINKS].items() if isinstance(link, Link)}
+        linker = Linker(pool, links, terms, self._memory)
+        linker.find_steps(progress)
+        rules, routines = self._discovery.update(
+            knowledge,
+            task.news,
+            thorough=terms.thorough,
+            pinned=task.pinned,
+            chains=linker.chains(),
+            progress=progress,
         )
+        linker.take_rules(rules)
+        self._exact = {rule.id: rule for rule in linker.rules(self._exact)}
+        rules = sorted((self._exact | {rule.id: rule for rule in rules}).values(), key=rank)
+        self._study_types(task, progress)
+        lesson = Lesson(knowledge, pool, rules, linker.links, dict(self._habits), terms)
+        watches: dict[str, Mapping[str, Watch]] = {LINKS: linker.links}
+        for kind in (kind for kind in self._config.alerts.kinds if kind.watch_type):
+            watches[kind.name] = {watch.id: watch for watch in kind.learn(lesson, task.watches[kind.name])}
+        learned = {rule.id for rule in rules}
+        guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
+        behind = self._discovery.behind or bool(self._unstudied)
+        return Insight(
+            self, Findings(rules, routines), guesses, dict(self._habits), watches, terms.renewals, behind
+        )
+
+    def _study_types(self, task: Study, progress: Progress) -> None:
+        knowledge = task.knowledge
         self._unstudied.update(dict.fromkeys(task.news))
         allowance = _MOST_NEW_PRIORS
         for name in list(self._unstudied):
@@ -92,15 +126,6 @@ class Analyst:
                 self._study_type(knowledge, name)
                 self._events_when_studied[name] = events
             del self._unstudied[name]
-        learned = {rule.id for rule in findings.rules}
-        guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
-        lesson = Lesson(knowledge, findings.rules, dict(self._habits))
-        watches = {
-            kind.name: {watch.id: watch for watch in kind.learn(lesson, task.watches[kind.name])}
-            for kind in self._config.alerts.kinds
-        }
-        behind = self._discovery.behind or bool(self._unstudied)
-        return Insight(self, findings, guesses, dict(self._habits), watches, behind)
 
     def _study_type(self, knowledge: Knowledge, name: str) -> None:
         prior, times = prior_of(self._priors, self._config, name), knowledge.listed(name)[0].times / 1000

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
+from edge_ne.edge.ledger import Book, Ledger
+
 _Id = TypeVar("_Id", int, str)
 _STALE_ALLOWED = 1000  # Cancelled entries stay in the heap until they outnumber the live ones by this many.
 
@@ -42,3 +44,31 @@ class Deadlines(Generic[_Id]):
         _, id_ = heapq.heappop(self._heap)
         del self._due[id_]
         return id_, time
+
+
+class Timers:
+    """The kinds' own deadlines, which are stored. Past `most`, no more are set."""
+
+    def __init__(self, ledger: Ledger, most: int) -> None:
+        self._stored: Book[str, float] = ledger.book("timers", float)
+        self._order, self._most = Deadlines(self._stored.items()), most
+
+    @property
+    def next(self) -> float:
+        return self._order.next
+
+    def set(self, kind: str, name: str, time: float | None) -> None:
+        id_ = f"{kind} {name}"
+        if time is None:
+            self._stored.pop(id_, None)
+            self._order.cancel(id_)
+        elif id_ in self._stored or len(self._stored) < self._most:
+            self._stored[id_] = time
+            self._order.set(id_, time)
+
+    def pop(self) -> tuple[str, str]:
+        """The kind and the name of the next one."""
+        id_ = self._order.pop()[0]
+        del self._stored[id_]
+        kind, _, name = id_.partition(" ")
+        return kind, name

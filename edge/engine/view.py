@@ -12,6 +12,7 @@ from edge_ne.edge.engine.models import own_rules
 from edge_ne.edge.engine.queries import Answer, answer
 from edge_ne.edge.engine.state import Site, State
 from edge_ne.edge.engine.study import prior_of
+from edge_ne.edge.engine.watch_books import LINKS
 from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.trainer.discovery.rules import Rule
@@ -32,6 +33,8 @@ class Status(msgspec.Struct, frozen=True):
     refused_expectations: int
     evicted_types: int
     unheard_rules: int
+    incidents: int
+    frozen: bool
 
 
 @dataclass(frozen=True)
@@ -71,12 +74,14 @@ class EngineView:
             online=online,
             provider=engine.scorer.provider,
             model=state.site.model.version if state.site.model else None,
-            alerting_rules=len(engine.watching.alerting),
+            alerting_rules=len(engine.watching.links),
             expectations=len(matcher.open),
             overdue=matcher.overdue,
             refused_expectations=matcher.refused,
             evicted_types=engine.evicted,
             unheard_rules=sum(bool(rule.unheard) for rule in state.site.manual),
+            incidents=len(engine.watching.incidents.open),
+            frozen=state.site.frozen,
         )
 
     def site(self) -> Site:
@@ -88,6 +93,7 @@ class EngineView:
             controls=deepcopy(site.controls),
             filters=list(site.filters),
             offline=set(site.offline),
+            renewals=set(site.renewals),
         )
 
     def rules(self) -> list[Rule]:
@@ -137,5 +143,5 @@ class EngineView:
 
         state, part = self._state, copy(self._state.knowledge)
         part.own, part.others = narrow(part.own), {id_: narrow(each) for id_, each in part.others.items()}
-        ledger = state.ledger.copy_of(lambda book: book != "expectations")
+        ledger = state.ledger.copy_of(lambda book: book == f"{LINKS} watches")
         return State(part.frozen(), self.site(), list(state.learned), ledger=ledger)

@@ -1,131 +1,164 @@
 """The kinds of watch at work: what each is lent and told, and where its findings go."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import tzinfo
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
 
 from edge_ne.edge.alerting import budget
 from edge_ne.edge.alerting.alerts import Alert, Finding
-from edge_ne.edge.alerting.stages import DropRepeats, Mute, Stage
+from edge_ne.edge.alerting.incidents import Incidents
+from edge_ne.edge.alerting.notices import Notice
+from edge_ne.edge.alerting.stages import DropRepeats, Inhibit, Mute, Stage
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine import arming
 from edge_ne.edge.engine.coverage import Coverage
+from edge_ne.edge.engine.desk import EngineDesk
 from edge_ne.edge.engine.matcher import Matcher
+from edge_ne.edge.engine.noticing import notices
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.timers import Deadlines
-from edge_ne.edge.ledger import Book
-from edge_ne.edge.watches.contract import Kind, Watch
-from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result, TrackRecord
+from edge_ne.edge.engine.timers import Timers
+from edge_ne.edge.engine.watch_books import LINKS, Watches, watch_books
+from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
+from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.timetext import Seconds, millis
+from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.core.units import UNIT, Unit, Units
 from edge_ne.trainer.discovery.rules import Rule
-from edge_ne.trainer.memory.occurrences import key_hash
 
-_Row = TypeVar("_Row")
-Watches = Mapping[str, Mapping[str, Watch]]
-"""By kind, and then by id."""
+_MOST_UNITS = 2000
+_QUIET_CYCLES, _LONGEST_QUIET = 3, 2 * 3600  # For which a link must be normal before its incident closes.
 
 
 class Watching:
     """
     Attributes:
-        alerting: The ids of the rules that may alert.
-        expected: The expectations to publish, which the engine takes, as it does `alerts`.
+        links: Those that are armed, with the limits that they are held to.
+        expected: The expectations to publish, which the engine takes, as it does `alerts` and `notices`.
         tally: Told each outcome.
     """
 
     def __init__(self, state: State, config: Config, coverage: Coverage) -> None:
         self.state, self.coverage, self.zone = state, coverage, config.zone
+        self.units = Units(state.site.units)
         self.matcher = Matcher(state, coverage, self, config.alerts.grace, config.limits.expectations)
-        self.alerting: frozenset[str] = frozenset()
+        self.timers = Timers(state.ledger, config.limits.expectations)
+        self.incidents = Incidents(state.ledger)
+        self.links: dict[str, Link] = {}
+        self.graph = arming.Graph()
         self.expected: list[Expectation] = []
         self.alerts: list[Alert] = []
+        self.notices: list[Notice] = []
         self.tally: Callable[[Outcome], None] | None = None
         self._budget = config.alerts.budget
-        self._stages: list[Stage] = [
-            Mute(state.site.controls),
-            DropRepeats(state.ledger, config.limits.expectations),
-        ]
-        self._timers: Book[str, float] = state.ledger.book("timers", float)
-        self._timer_order = Deadlines(self._timers.items())
-        self._kinds = {kind.name: kind(_Desk(self, kind.name)) for kind in config.alerts.kinds}
-        self._watches: dict[str, Book[str, Watch]] = {
-            name: state.ledger.book(f"{name} watches", kind.watch_type) for name, kind in self._kinds.items()
-        }
+        repeats = DropRepeats(state.ledger, config.limits.expectations)
+        self._stages: list[Stage] = [Mute(state.site.controls), Inhibit(repeats), repeats, self.incidents]
+        self._kinds = {kind.name: kind(EngineDesk(self, kind)) for kind in config.alerts.kinds}
+        self._books = watch_books(state.ledger, config.alerts.kinds)
+        self._known_units: dict[Unit, None] = {}
+        self._alerting: dict[str, Link] = {}
         self._by_event: dict[str, list[Kind[Any]]] = {}
+        self._for_all: list[Kind[Any]] = []
         self._by_result = {
             result: [kind for kind in self._kinds.values() if result in kind.results] for result in Result
         }
 
+    @property
+    def alerting(self) -> frozenset[str]:
+        """The ids of the rules that may alert."""
+        return frozenset(self.links)
+
+    @property
+    def alerting_ids(self) -> frozenset[str]:
+        """The same, with the other kinds' watches of a pair."""
+        return frozenset(self._alerting)
+
     def watches(self) -> Watches:
-        return {kind: dict(watches.items()) for kind, watches in self._watches.items()}
+        return {kind: dict(watches.items()) for kind, watches in self._books.items()}
 
     def adopt(self, learned: Watches) -> None:
         """Hold these watches, but for those whose types have been dropped."""
         knowledge = self.state.knowledge
-        for kind, watches in learned.items():
-            self._watches[kind].replace_all(
-                {id_: each for id_, each in watches.items() if all(name in knowledge for name in each.names)}
-            )
 
-    def arm(self, rules: Sequence[Rule]) -> None:
+        def is_known(watch: Watch) -> bool:
+            return watch.brought or all(name in knowledge or UNIT in name for name in watch.names)
+
+        for kind, watches in learned.items():
+            self._books[kind].replace_all({id_: each for id_, each in watches.items() if is_known(each)})
+
+    def find_units(self, names: Iterable[str], *, afresh: bool = False) -> bool:
+        """Note the units that these types belong to, and say whether any is new."""
+        if afresh:
+            self.units, self._known_units = Units(self.state.site.units), {}
+        before = len(self._known_units)
+        for name in names if self.units else ():
+            if (unit := self.units.split(name)[1]) and len(self._known_units) < _MOST_UNITS:
+                self._known_units[unit] = None
+        return len(self._known_units) > before
+
+    def arm(self, rules: Sequence[Rule], now: Seconds, renewed: Collection[str] = ()) -> None:
         """Share out the budget, under the rules and the owner's controls as they now stand."""
-        self.matcher.records.keep_only({rule.id for rule in rules})
-        rules, muted = [rule for rule in rules if not rule.muted], self.state.site.controls.muted
-        audible = {
-            kind: {id_: each for id_, each in watches.items() if muted.isdisjoint((id_, *each.names))}
-            for kind, watches in self._watches.items()
+        controls = self.state.site.controls
+        real = {
+            kind: list(arming.for_units(book.values(), self._known_units))
+            for kind, book in self._books.items()
         }
-        offers = [offer for name, kind in self._kinds.items() for offer in kind.offer(audible[name], rules)]
-        shared = 1 - sum(kind.reserve for kind in self._kinds.values())
-        chosen, by_event = budget.choose(offers, shared * self._budget), defaultdict(list)
-        for name, kind in self._kinds.items():
-            kind.arm(audible[name], chosen, kind.reserve * self._budget)
-            for heard in kind.hears:
-                by_event[heard].append(kind)
-        self._by_event = dict(by_event)
-        self.alerting = frozenset(rule.id for rule in rules if self.alerts_for(rule, reopened=False))
-        self.matcher.set_rules(rules, self.alerting)
+        self.matcher.records.keep_only({rule.id for rule in rules})
+        self.matcher.tallies.keep_only({each.id for each in real[LINKS]} | {rule.id for rule in rules})
+        rules = [rule for rule in rules if not rule.muted]
+        audible: dict[str, dict[str, Any]] = defaultdict(dict)
+        for kind, watches in real.items():
+            audible[kind] = {each.id: each for each in watches if not arming.is_named(each, controls.muted)}
+        offers = [offer for name, kind in self._kinds.items() for offer in kind.offer(audible[name])]
+        offers += arming.offers(audible[LINKS].values())
+        chosen = budget.choose(
+            offers, budget.for_strays(self._budget, [kind.reserve for kind in self._kinds.values()])
+        )
+        self.links = arming.armed_links(audible[LINKS], rules, controls, chosen, self._budget)
+        self.graph = arming.Graph(self.links.values())
+        self.matcher.follow(arming.pairs(rules, self.links))
+        self._arm_kinds(audible, chosen | self.links.keys())
+        self._tell_of_changes(audible, chosen, renewed, now)
 
     def observe(self, event: Event, time: Seconds, arrival: Seconds, *, timed: bool) -> None:
         self.matcher.observe(event, time, arrival, timed=timed)
-        for kind in self._by_event.get(event.name, ()) if timed else ():
+        for kind in self._by_event.get(event.name, self._for_all) if timed else ():
             kind.on_event(event, time, arrival)
 
     @property
     def next_deadline(self) -> Seconds:
-        return min(self.matcher.next_deadline, self._timer_order.next)
+        return min(self.matcher.next_deadline, self.timers.next, self.incidents.next_deadline)
 
     def advance(self, now: Seconds) -> None:
         while (due := self.next_deadline) <= now:
             if due == self.matcher.next_deadline:
                 self.matcher.expire()
-                continue
-            timer, _ = self._timer_order.pop()
-            del self._timers[timer]
-            kind, _, name = timer.partition(" ")
-            if kind in self._kinds:
-                self._kinds[kind].on_timer(name, due)
+            elif due == self.timers.next:
+                kind, name = self.timers.pop()
+                if kind in self._kinds:
+                    self._kinds[kind].on_timer(name, due)
+            else:
+                self.incidents.advance(due)
 
-    def set_timer(self, timer: str, time: Seconds | None) -> None:
-        if time is None:
-            self._timers.pop(timer, None)
-            self._timer_order.cancel(timer)
-        else:
-            self._timers[timer] = time
-            self._timer_order.set(timer, time)
+    def accept(self, incident: str, now: Seconds) -> set[str]:
+        """Close an incident, and give the ids of the stored watches that are to take it for normal."""
+        watches = self.incidents.accept(incident, now)
+        self.matcher.give_up(watches)
+        return {(id_ in self._alerting and self._alerting[id_].shared) or id_ for id_ in watches}
 
     def tell(self, finding: Finding) -> bool:
+        if link := self._alerting.get(finding.watch or ""):
+            quiet = _QUIET_CYCLES * link.baseline.cycle
+            group = self.graph.groups.get(link.body) or self.graph.groups.get(finding.head)
+            finding = replace(finding, group=group, quiet=quiet if quiet <= _LONGEST_QUIET else 0)
         for stage in self._stages:
             if (admitted := stage.admit(finding)) is None:
                 return False
             finding = admitted
         self.alerts.append(finding.as_alert())
         return True
-
-    def alerts_for(self, rule: Rule, *, reopened: bool) -> bool:
-        return any(kind.alerts_for(rule, reopened=reopened) for kind in self._by_result[Result.MISSED])
 
     def on_expected(self, expectation: Expectation) -> None:
         self.expected.append(expectation)
@@ -136,35 +169,20 @@ class Watching:
         for kind in self._by_result[outcome.result]:
             kind.on_outcome(outcome)
 
+    def _arm_kinds(self, watches: Mapping[str, Mapping[str, Watch]], chosen: Collection[str]) -> None:
+        by_event = defaultdict(list)
+        for name, kind in self._kinds.items():
+            kind.arm(watches[name], chosen, kind.reserve * self._budget)
+            for heard in kind.hears:
+                by_event[heard].append(kind)
+        self._for_all = [kind for kind in self._kinds.values() if kind.hears_all]
+        self._by_event = {name: kinds + self._for_all for name, kinds in by_event.items()}
 
-@dataclass(frozen=True)
-class _Desk:
-    _watching: Watching
-    _kind: str
-
-    @property
-    def zone(self) -> tzinfo:
-        return self._watching.zone
-
-    def book(self, name: str, kind: type[_Row]) -> Book[Any, _Row]:
-        return self._watching.state.ledger.book(f"{self._kind} {name}", kind)
-
-    def set_timer(self, name: str, time: Seconds | None) -> None:
-        self._watching.set_timer(f"{self._kind} {name}", time)
-
-    def was_heard(self, name: str, start: Seconds, end: Seconds) -> bool:
-        return self._watching.coverage.was_heard(name, start, end)
-
-    def times_of(self, name: str, key: str | None, start: Seconds) -> list[Seconds]:
-        history = self._watching.state.knowledge.own.histories.get(name)
-        times: Iterable[int] = history.times_after(millis(start), key_hash(key)) if history else ()
-        return [time / 1000 for time in times]
-
-    def record(self, rule: Rule) -> TrackRecord:
-        return self._watching.matcher.records.of(rule)
-
-    def tell(self, finding: Finding) -> bool:
-        return self._watching.tell(finding)
-
-    def keep_waiting(self, expectation: Expectation) -> None:
-        self._watching.matcher.keep_waiting(expectation)
+    def _tell_of_changes(
+        self, audible: Watches, chosen: Collection[str], renewed: Collection[str], now: Seconds
+    ) -> None:
+        watches = {id_: each for kind in audible.values() for id_, each in kind.items() if id_ in chosen}
+        alerting = {id_: each for id_, each in watches.items() if isinstance(each, Link)} | self.links
+        self.notices += notices(self._alerting, alerting, renewed, now)
+        self._alerting = alerting
+        self.incidents.keep_only(watches.keys() | alerting.keys(), now)

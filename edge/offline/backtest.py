@@ -3,17 +3,27 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine.commands import Correction, SwitchModel
+from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.merging import closed_outages
 from edge_ne.edge.engine.player import Player
-from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.state import Installed, State
 from edge_ne.edge.engine.unheard import warn_of_unheard
+from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.opening import start_engine
-from edge_ne.edge.watches.outcomes import Outcome, Result
+from edge_ne.edge.storage.store import read_state
+from edge_ne.edge.watches.outcomes import Outcome
+from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Entry, Event
 from edge_ne.trainer.core.timetext import DAY
 
@@ -38,15 +48,27 @@ class Summary(msgspec.Struct):
     rules: int
     alerting_rules: int
     alerts: dict[str, int]
+    incidents: int
     overdue_a_day: float
     calibration: list[CalibrationRow]
     calibration_error: float | None
 
 
 class Backtest:
-    def __init__(self, config: Config) -> None:
-        self.engine = start_engine(State.new(config), config)
+    """
+    Args:
+        start: What is known beforehand. It is changed, and nothing of it is stored.
+        freeze_at: When to freeze what is normal.
+
+    Attributes:
+        incidents: Each as it last stood.
+    """
+
+    def __init__(self, config: Config, start: Engine | None = None, freeze_at: float | None = None) -> None:
+        self.engine, self._freeze_at = start or start_engine(State.new(config), config), freeze_at
         self.engine.tally(self._tally)
+        self.incidents: dict[str, Incident] = {}
+        self.notices: list[Notice] = []
         self._tallies = np.zeros((_BINS, 3))
         self._alerts: Counter[str] = Counter()
         self._days: set[int] = set()
@@ -55,11 +77,21 @@ class Backtest:
         """The alerts, as they would have come. Entries must be in time order."""
         player, state = Player(self.engine), self.engine.state
         for entry in entries:
+            now = entry.time or 0
+            if self._freeze_at is not None and now > self._freeze_at:
+                player.feed(None, self._freeze_at)
+                self.engine.obey(Correction("freeze", time=self._freeze_at))
+                self._freeze_at = None
             if isinstance(entry, Event):
-                self._days.add(math.floor((entry.time or 0) / DAY))
-            for alert in player.step(entry, entry.time or 0):
+                self._days.add(math.floor(now / DAY))
+            player.feed(entry, now)
+            changes = self.engine.take()
+            self.incidents.update((incident.id, incident) for incident in changes.incidents)
+            self.notices += changes.notices
+            for alert in changes.alerts:
                 self._alerts[alert.kind] += 1
                 yield alert
+        self.incidents.update((id_, row.incident) for id_, row in self.engine.watching.incidents.open.items())
         warn_of_unheard(state.site.manual, state.knowledge.names())
 
     def summary(self) -> Summary:
@@ -77,16 +109,38 @@ class Backtest:
             rules=len(self.engine.state.rules),
             alerting_rules=len(self.engine.watching.alerting),
             alerts=dict(self._alerts),
+            incidents=len(self.incidents),
             overdue_a_day=self._alerts["overdue"] / max(len(self._days), 1),
             calibration=rows,
             calibration_error=float(np.abs(predicted - observed).sum() / counts.sum()) if rows else None,
         )
 
     def _tally(self, outcome: Outcome) -> None:
-        expectation, hit = outcome.expectation, outcome.result is Result.ON_TIME
-        if expectation and not (expectation.guess or expectation.overdue or outcome.result is Result.UNHEARD):
+        expectation, hit = outcome.expectation, outcome.was_forecast
+        if expectation and outcome.tests_the_forecast and not expectation.guess:
             self._tallies[min(int(expectation.probability * _BINS), _BINS - 1)] += (
                 1,
                 expectation.probability,
                 hit,
             )
+
+
+def from_what_is_known(config: Config, folder: Path | None, model: Path | None) -> Engine:
+    """An engine with a state's learning and watches, or a model's, and nothing waiting or wrong."""
+    state = read_state(folder) if folder else State.new(config)
+    if folder:
+        state.settle_in(config, state.site.home)
+        state.ledger = state.ledger.copy_of(lambda book: book.endswith(" watches") or book == "records")
+        state.site.offline, state.heard = set(), 0
+        state.knowledge.outages.spans = closed_outages(state.knowledge)
+    engine = start_engine(state, state.completing(config), folder and folder / MODELS)
+    if model:
+        from edge_ne.export.model import load_model  # onnx is slow to import.
+        from edge_ne.export.runtime import open_scorer
+
+        loaded = load_model(model)
+        if differences := loaded.settings.differences(replace(loaded.settings, **config.learning.given())):
+            raise EdgeNeError(f"the model was learned with other settings: its {'; '.join(differences)}")
+        scorer = open_scorer(loaded.settings, loaded.omega, config.provider)
+        engine.obey(SwitchModel(Installed(model.name, 1), loaded, None, scorer))
+    return engine

@@ -6,10 +6,10 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from edge_ne.edge.engine.forecast import TrackRecords
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
-from edge_ne.edge.watches.overdue import DEPENDABLE, FEWEST_BODIES, false_alerts_a_day, is_dependable
+from edge_ne.edge.engine.watch_books import LINKS, watch_books
+from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.timetext import say_duration
 from edge_ne.trainer.discovery.confirm import (
     MIN_SUPPORT,
@@ -22,6 +22,7 @@ from edge_ne.trainer.discovery.counting import match
 from edge_ne.trainer.discovery.evidence import Evidence, Test, Track
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.windows import Window, Windows
+from edge_ne.trainer.limits.baseline import DEPENDABLE, FEWEST_CASES
 
 
 class Bar(msgspec.Struct, frozen=True):
@@ -72,14 +73,24 @@ def _about_rule(rule: Rule, rules: dict[str, Rule], state: State) -> list[str]:
         reasons.append("It is muted, so it raises no expectation and no alert.")
     elif rule.manual or rule.pinned:
         reasons.append("It alerts whatever the budget.")
-    elif is_dependable(rule):
-        cost = false_alerts_a_day(rule, TrackRecords(state.ledger).of(rule))
-        reasons.append(f"It alerts if the budget has room for its {cost:.2g} false alerts a day.")
+    elif link := watch_books(state.ledger)[LINKS].get(rule.id):
+        reasons.append(_limits_of(link))
+    elif rule.is_dependable:
+        reasons.append("It does not alert: nearer rules watch its head, or it is only the wait for a cycle.")
     else:
         reasons.append(
-            f"It does not alert: that takes {FEWEST_BODIES} cases, {DEPENDABLE:.0%} answered, or a pin."
+            f"It does not alert: that takes {FEWEST_CASES} cases, {DEPENDABLE:.0%} answered, or a pin."
         )
     return reasons
+
+
+def _limits_of(link: Link) -> str:
+    baseline = link.baseline
+    otherwise = "not at all" if baseline.wide is None else f"after {say_duration(baseline.wide)}"
+    return (
+        f"It alerts after {say_duration(baseline.limit)} if the budget has room for its "
+        f"{baseline.cost:.2g} false alerts a day, and otherwise {otherwise}."
+    )
 
 
 def _why_not(evidence: Evidence, windows: Windows, state: State) -> list[str]:

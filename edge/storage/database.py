@@ -10,7 +10,7 @@ from typing import IO
 
 import msgspec
 
-from edge_ne.edge.storage.migrations import FORMAT, LEDGER, upgrade
+from edge_ne.edge.storage.migrations import FORMAT, LEDGER, QUEUE, upgrade
 from edge_ne.trainer.core.errors import EdgeNeError
 
 FILE_NAME = "state.db"
@@ -26,6 +26,8 @@ CREATE TABLE journal (
 CREATE TABLE rules (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE {LEDGER};
 CREATE TABLE alerts (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE incidents {QUEUE};
+CREATE TABLE notices {QUEUE};
 CREATE TABLE last_values (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE commands (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 PRAGMA application_id = {_APPLICATION_ID};

@@ -15,6 +15,7 @@ from edge_ne.edge.storage.stored import unpack
 
 FORMAT = 2
 LEDGER = "ledger (book TEXT, id, data BLOB NOT NULL, PRIMARY KEY (book, id)) WITHOUT ROWID"
+QUEUE = "(id INTEGER PRIMARY KEY, data BLOB NOT NULL)"
 
 
 def upgrade(db: sqlite3.Connection, *, write: bool) -> None:
@@ -47,6 +48,8 @@ def _add_ledger(db: sqlite3.Connection, write: bool) -> None:
             old, id=alert_id(old.kind, *about), subjects=(old.head,), resolves=resolves
         )
         db.execute("REPLACE INTO alerts VALUES (?, ?)", [number, msgspec.msgpack.encode(new)])
+    db.execute(f"CREATE TABLE incidents {QUEUE}")
+    db.execute(f"CREATE TABLE notices {QUEUE}")
     db.execute("DROP TABLE expectations")
     db.execute("DELETE FROM parts WHERE name = 'records'")
 

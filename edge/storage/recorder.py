@@ -1,6 +1,6 @@
 """Keeping the store in step with the engine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from edge_ne.edge.engine.commands import Correction
@@ -14,7 +14,12 @@ _LONGEST_JOURNAL = 200_000
 
 
 class Recorder:
-    def __init__(self, store: Store, engine: Engine) -> None:
+    """`publish` is given the changes once they are on disk."""
+
+    def __init__(
+        self, store: Store, engine: Engine, publish: Callable[[Changes], None] = lambda changes: None
+    ) -> None:
+        self._publish = publish
         self._store, self._engine, self._state = store, engine, engine.state
         self._model_files = models.held_files(store.site())
 
@@ -39,7 +44,11 @@ class Recorder:
                 if changes.extent is Extent.FINDINGS:
                     store.save_findings(state)
             store.write_ledger(changes.rows.items())
+            store.add("alerts", changes.alerts)
+            store.add("incidents", changes.incidents)
+            store.add("notices", changes.notices)
             yield
+        self._publish(changes)
         # Only new events are cause to drop types, so that one eviction does not lead to the next.
         if whole and changes.events and store.used_bytes() > engine.config.limits.disk_bytes:
             engine.evict("limits.disk_bytes")

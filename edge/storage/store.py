@@ -4,7 +4,7 @@ New events are appended to a journal, so that a commit writes little. A checkpoi
 histories that have changed and empties the journal. Loading replays what the journal still holds.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -16,6 +16,7 @@ from edge_ne.edge.engine.engine import Accepted
 from edge_ne.edge.engine.state import Installed, Site, State
 from edge_ne.edge.ledger import Ledger, Place
 from edge_ne.edge.storage import database
+from edge_ne.edge.storage.migrations import FORMAT
 from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.stored import (
     HistoryRecord,
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from edge_ne.export.model import ModelFile
 
 _T = TypeVar("_T")
-TableName = Literal["rules", "alerts", "last_values", "commands"]
+TableName = Literal["rules", "alerts", "incidents", "notices", "last_values", "commands"]
 
 
 class Totals(msgspec.Struct, frozen=True):
@@ -97,7 +98,7 @@ class Store:
             return {id_: msgspec.msgpack.decode(data, type=kind) for id_, data in found}
 
     def change(self, table: TableName, changes: Mapping[Any, object | None]) -> None:
-        """Store rows by id. None deletes one, and an id of None appends one."""
+        """Store rows by id. None deletes one."""
         if changes:
             with self.transaction():
                 stored = (
@@ -106,6 +107,23 @@ class Store:
                 self._db.executemany(f"REPLACE INTO {table} VALUES (?, ?)", stored)
                 gone = ([id_] for id_, row in changes.items() if row is None)
                 self._db.executemany(f"DELETE FROM {table} WHERE id = ?", gone)
+
+    def add(self, table: TableName, rows: Sequence[object]) -> None:
+        with self.transaction():
+            encoded = ([msgspec.msgpack.encode(row)] for row in rows)
+            self._db.executemany(f"INSERT INTO {table} VALUES (NULL, ?)", encoded)
+
+    @property
+    def is_upgraded(self) -> bool:
+        """If not, a daemon that is running on it is of an older version."""
+        with self.transaction(write=False):
+            return bool(self._db.execute("PRAGMA user_version").fetchone()[0] == FORMAT)
+
+    def ledger(self, *books: str) -> Ledger:
+        """Some books alone, without loading what was learned."""
+        with self.transaction(write=False):
+            query = "SELECT book, id, data FROM ledger WHERE book = ? ORDER BY id"
+            return Ledger(row for book in books for row in self._db.execute(query, [book]))
 
     def totals(self) -> Totals:
         with self.transaction(write=False):
@@ -166,6 +184,9 @@ class Store:
             history = origins[origin].histories[name] = record.restore()
             if self._write:
                 self._stored[origin, name] = history, history.events
+        order: list[str] = self.get("order", list[str], [])
+        own = state.knowledge.own  # Of two events of one instant, the type heard first is the body.
+        own.histories = {name: own.histories[name] for name in order if name in own.histories} | own.histories
         for (data,) in self._db.execute("SELECT batch FROM journal ORDER BY id"):
             batch: list[Accepted] = unpack(data, list[Accepted])
             self.journal_length += 1 + len(batch)
@@ -230,6 +251,7 @@ class Store:
             self._db.executemany("DELETE FROM histories WHERE origin = ? AND name = ?", gone)
             self._db.executemany("REPLACE INTO histories VALUES (?, ?, ?)", changed)
             self.put("knowledge", KnowledgeRecord.of(knowledge))
+            self.put("order", list(knowledge.own.histories))
             self.put("keep", knowledge.keep)
             self.put("shared_rules", state.shared_rules)
             self.save_findings(state)

@@ -5,27 +5,61 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-import msgspec
-
 from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.alerting.budget import Offer
 from edge_ne.edge.ledger import Book
 from edge_ne.edge.priors import Habit
-from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result, TrackRecord
+from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
+from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.discovery.series import Pool
+from edge_ne.trainer.limits.baseline import Baseline, Cases, refine, renew
 from edge_ne.trainer.memory.knowledge import Knowledge
-
-
-class Watch(msgspec.Struct, frozen=True, kw_only=True):
-    """What has been learned of one watched quantity, which involves the types in `names`. It is stored."""
-
-    id: str
-    names: tuple[str, ...]
-
 
 _Row = TypeVar("_Row")
 _Watch = TypeVar("_Watch", bound=Watch)
+
+
+ALL = "*"
+"""Among the renewals, it stands for every watch: the site is being frozen."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How far a study may change the watches.
+
+    Attributes:
+        allowance: The needless alerts a day for the tail of each.
+        renewals: The ids of those whose trouble the owner has accepted as normal.
+        changes_before: A change that began before this time, and goes on, is normal by now.
+    """
+
+    allowance: float
+    frozen: bool
+    renewals: frozenset[str]
+    changes_before: float
+    thorough: bool
+
+    @property
+    def is_freezing(self) -> bool:
+        return ALL in self.renewals
+
+    @property
+    def may_learn(self) -> bool:
+        return not self.frozen or self.is_freezing
+
+    def keep_up(self, watch: str, baseline: Baseline, cases: Cases) -> Baseline | None:
+        """A baseline after these cases, or None if nothing is left to watch."""
+        if watch in self.renewals:
+            return renew(baseline, cases, self.allowance)
+        if self.frozen:
+            return baseline
+        baseline = refine(baseline, cases, self.allowance)
+        if baseline.changed_since is not None and baseline.changed_since < self.changes_before:
+            return renew(baseline, cases, self.allowance)
+        return baseline
 
 
 @dataclass(frozen=True)
@@ -33,8 +67,11 @@ class Lesson:
     """What a study has to learn from. Nothing in it changes meanwhile."""
 
     knowledge: Knowledge
+    pool: Pool
     rules: Sequence[Rule]
+    links: Mapping[str, Link]
     habits: Mapping[str, Habit]
+    terms: Terms
 
 
 class Desk(Protocol):
@@ -42,6 +79,8 @@ class Desk(Protocol):
 
     @property
     def zone(self) -> tzinfo: ...
+    @property
+    def units(self) -> Units: ...
 
     def book(self, name: str, kind: type[_Row]) -> Book[Any, _Row]:
         """Rows of the kind's own, which are stored with the events that changed them."""
@@ -55,7 +94,19 @@ class Desk(Protocol):
     def times_of(self, name: str, key: str | None, start: float) -> list[float]:
         """When this type has lately come with this key, after a time."""
 
-    def record(self, rule: Rule) -> TrackRecord: ...
+    def last_time(self, name: str, key: str | None, end: float) -> float | None:
+        """When this type last came with this key, up to a time, as far as is remembered."""
+
+    def remembers(self, name: str, start: float) -> bool:
+        """Whether this type has come at all, and each of its events since a time is remembered."""
+
+    def grace_for(self, link: Link) -> float: ...
+
+    def leading_to(self, name: str) -> tuple[str, ...]:
+        """The types from which a chain of links leads to this one."""
+
+    def recover(self, watch: str, key: str | None, time: float, *, any_key: bool = False) -> None:
+        """A watch is normal. Its incident may close, and its last alert is `cleared` if it had this key."""
 
     def tell(self, finding: Finding) -> bool:
         """Raise an alert, or end one, and say whether it passed the stages."""
@@ -71,38 +122,37 @@ class Kind(Generic[_Watch]):
         name: The `kind` of its alerts.
         title: That name as the page shows it.
         ending: The `kind` that ends one of its alerts, if they end.
-        watch_type: What `learn` gives.
+        watch_type: What `learn` gives. A kind without one judges the outcomes of the links.
+        travels: Its watches go along in a model.
         reserve: The share of the budget that it spends at its own pace. With none, its watches compete.
         results: The outcomes that `on_outcome` is told of.
-        hears: The types that `on_event` is told of. `arm` sets it.
+        hears: The types that `on_event` is told of, unless it `hears_all`. `arm` sets both.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
     ending: ClassVar[str | None] = None
-    watch_type: type[_Watch]
+    watch_type: type[_Watch] | None = None
+    travels: ClassVar[bool] = True
     reserve: ClassVar[float] = 0.0
     results: ClassVar[Collection[Result]] = ()
 
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
         self.hears: Collection[str] = ()
+        self.hears_all = False
 
     @staticmethod
     def learn(lesson: Lesson, known: Mapping[str, _Watch]) -> Iterable[_Watch]:
         """All of the kind's watches. It is pure, and runs on the study thread."""
         raise NotImplementedError
 
-    def offer(self, watches: Mapping[str, _Watch], rules: Sequence[Rule]) -> Iterable[Offer]:
+    def offer(self, watches: Mapping[str, _Watch]) -> Iterable[Offer]:
         """The watches that could alert, each with its cost."""
-        return (Offer(False, 0.0, id_) for id_ in watches)
+        return (Offer(0.0, id_) for id_ in watches)
 
     def arm(self, watches: Mapping[str, _Watch], chosen: Collection[str], reserved: float) -> None:
         """Alert for the `chosen` watches from now on. `reserved` is its own needless alerts a day."""
-
-    def alerts_for(self, rule: Rule, *, reopened: bool) -> bool:
-        """Whether it would alert if a new expectation of this rule lapsed."""
-        return False
 
     def on_event(self, event: Event, time: float, arrival: float) -> None:
         """An event has come whose time is known."""

@@ -3,10 +3,14 @@
 from typing import Any
 
 from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.watches.drift import Drift
+from edge_ne.edge.watches.novel import Novel
 from edge_ne.edge.watches.overdue import Overdue
+from edge_ne.edge.watches.timing import Early, Late
+from edge_ne.edge.watches.unprompted import Unprompted
 from edge_ne.edge.watches.unusual_time import UnusualTime
 
-KINDS: list[type[Kind[Any]]] = [Overdue, UnusualTime]
+KINDS: list[type[Kind[Any]]] = [Overdue, Late, Early, Drift, Unprompted, Novel, UnusualTime]
 
 
 def alert_titles() -> dict[str, str]:

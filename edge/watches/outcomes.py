@@ -1,10 +1,12 @@
 """A head that is waited for, and how the wait can end. Times are epoch seconds."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from edge_ne.edge.alerting.alerts import Evidence, Finding
+from edge_ne.edge.watches.watch import Link, Tally
 from edge_ne.trainer.core.timetext import format_instant
 from edge_ne.trainer.discovery.rules import Rule
 
@@ -18,6 +20,8 @@ class Expectation(msgspec.Struct, frozen=True, array_like=True, gc=False):
         excused: The head came, though before the window or at an unknown time.
         overdue: It has lapsed and raised an alert, which a late head resolves.
         reopened: Its body came within a burst, after the one before had been answered.
+        limit: When its watch wants the head by. `earliest` and `latest` are only the forecast.
+        due: That, and the grace.
     """
 
     id: int
@@ -34,6 +38,12 @@ class Expectation(msgspec.Struct, frozen=True, array_like=True, gc=False):
     excused: bool = False
     overdue: bool = False
     reopened: bool = False
+    limit: float | None = None
+    due: float | None = None
+
+    @property
+    def last_moment(self) -> float:
+        return self.latest if self.limit is None else self.limit
 
     def published(self) -> dict[str, object]:
         return {
@@ -53,9 +63,9 @@ class Expectation(msgspec.Struct, frozen=True, array_like=True, gc=False):
 class Result(Enum):
     ON_TIME = auto()
     EARLY = auto()
-    """The head came before the window."""
+    """The head came too soon."""
     LATE = auto()
-    """The head came after the window, whether or not it had been given up."""
+    """The head came too late, whether or not it had been given up."""
     MISSED = auto()
     UNHEARD = auto()
     """The head may have come while it could not be heard, or at an unknown time."""
@@ -63,28 +73,64 @@ class Result(Enum):
     """The head came, and nothing was waiting for it."""
 
 
+class Pair(msgspec.Struct, frozen=True):
+    """What the matcher follows: a rule to forecast by, a link to watch, or both."""
+
+    id: str
+    body: str
+    heads: tuple[str, ...]
+    window: tuple[float, float]
+    rule: Rule | None
+    link: Link | None
+
+    @classmethod
+    def of(cls, rule: Rule | None, link: Link | None) -> "Pair":
+        if rule:
+            return cls(rule.id, rule.body, rule.names[1:], (rule.lag_low, rule.lag_high), rule, link)
+        assert link
+        window = max(link.baseline.bands[0].low, link.pairing.floor), link.baseline.limit
+        return cls(link.id, link.body, link.heads, window, None, link)
+
+
 class Outcome(NamedTuple):
-    """`time` is the head's, or the deadline if none came. `noticed` is when that became known."""
+    """
+    Attributes:
+        time: The head's, or the deadline if none came. `noticed` is when that became known.
+        lag: Seconds, if the head came at a known time.
+        tally: The link's, with this outcome counted.
+    """
 
     result: Result
-    rule: Rule
+    pair: Pair
     expectation: Expectation | None
     key: str | None
     time: float
     noticed: float
+    lag: float | None = None
+    tally: Tally | None = None
 
+    @property
+    def tests_the_forecast(self) -> bool:
+        return bool(self.expectation and not self.expectation.overdue and self.result is not Result.UNHEARD)
 
-class TrackRecord(msgspec.Struct, frozen=True, array_like=True):
-    """How a rule's expectations have turned out.
+    @property
+    def was_forecast(self) -> bool:
+        """Whether the head came in the window that was published."""
+        waited = self.expectation
+        return bool(waited and self.lag is not None and waited.earliest - 0.002 <= self.time <= waited.latest)
 
-    Attributes:
-        lag: The rule's lag when the record began. A new lag starts a new record.
-        trials: Expectations that ended, with the older ones weighing less.
-        hits: Those whose head came in the window, weighed alike.
-        lapses: The body times of the latest ones whose head did not come at all.
-    """
-
-    lag: float
-    trials: float = 0.0
-    hits: float = 0.0
-    lapses: tuple[float, ...] = ()
+    def finding(self, kind: str, message: str, evidence: Evidence, **more: Any) -> Finding:
+        pair = self.pair
+        more.setdefault("time", self.noticed)
+        return Finding(
+            kind=kind,
+            watch=pair.id,
+            body=pair.body,
+            head=pair.heads[0],
+            key=self.key,
+            body_time=self.expectation.body_time if self.expectation else None,
+            subjects=pair.heads,
+            message=message,
+            evidence=evidence,
+            **more,
+        )

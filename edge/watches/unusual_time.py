@@ -7,7 +7,8 @@ import numpy as np
 
 from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.priors import Profile
-from edge_ne.edge.watches.contract import Desk, Kind, Lesson, Watch
+from edge_ne.edge.watches.contract import Desk, Kind, Lesson
+from edge_ne.edge.watches.watch import Watch
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.discovery.rules import rule_id
@@ -31,6 +32,7 @@ class UnusualTime(Kind[HoursWatch]):
     name = "unusual_time"
     title = "Unusual time"
     watch_type = HoursWatch
+    travels = False  # Hours belong to one site.
     reserve = 0.2
 
     def __init__(self, desk: Desk) -> None:
@@ -41,6 +43,9 @@ class UnusualTime(Kind[HoursWatch]):
 
     @staticmethod
     def learn(lesson: Lesson, known: Mapping[str, HoursWatch]) -> Iterator[HoursWatch]:
+        if not lesson.terms.may_learn:
+            yield from known.values()
+            return
         yield from (watch for watch in known.values() if watch.names[0] not in lesson.habits)
         for name, habit in lesson.habits.items():
             if habit.days >= _FEWEST_DAYS:

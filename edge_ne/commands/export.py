@@ -29,6 +29,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write what has been learned as one self-contained ONNX file."""
+    from edge_ne.edge.engine.watch_books import carried_by
     from edge_ne.edge.storage.store import read_state
     from edge_ne.export.writer import write_model
 
@@ -36,7 +37,14 @@ def export(
     with errors.status("Exporting"):
         held = read_state(state)
         report = write_model(
-            held.knowledge, held.rules, out, precision=precision, dim=dim, min_count=min_count, max_size=size
+            held.knowledge,
+            held.rules,
+            out,
+            precision=precision,
+            dim=dim,
+            min_count=min_count,
+            max_size=size,
+            watches=carried_by(held),
         )
     if as_json:
         print_json(report)

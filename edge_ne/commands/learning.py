@@ -1,5 +1,6 @@
 """`train` and `backtest`."""
 
+import re
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge_ne.benchmarks.paper.setup import Method
+from edge_ne.commands.incidents import print_incidents
 from edge_ne.commands.options import (
     Budget,
     FileFlags,
@@ -18,9 +20,13 @@ from edge_ne.commands.options import (
     grouped,
 )
 from edge_ne.commands.output import AsJson, console, print_json, progress_bar, say
+from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.gradient.recipe import Recipe
 
 if TYPE_CHECKING:
+    from edge_ne.edge.alerting.alerts import Alert
+    from edge_ne.edge.alerting.notices import Notice
+    from edge_ne.edge.config import Config
     from edge_ne.edge.engine.engine import Engine
     from edge_ne.edge.offline.backtest import Summary
     from edge_ne.edge.offline.logs import Progress
@@ -83,29 +89,59 @@ def backtest(
     files: FileFlags,
     budget: Budget = None,
     grace: Grace = None,
+    freeze_at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Take all up to this time for normal, and keep it so.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Start from a state, and leave it as it is.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="Start from an exported model.")] = None,
+    incidents: Annotated[
+        bool, typer.Option("--incidents", help="Print incidents instead of alerts.")
+    ] = False,
     summary: Annotated[
         bool, typer.Option("--summary", help="Print the figures alone, with no alerts.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Learn and alert through a log in event time, as the daemon would have."""
-    from edge_ne.edge.offline.backtest import Backtest
+    from edge_ne.edge.offline.backtest import Backtest, from_what_is_known
     from edge_ne.edge.offline.logs import LogReader, counted
 
+    if state and model:
+        raise EdgeNeError("give --state or --model, not both")
     config = site.load(budget, grace)
-    test = Backtest(config)
+    start = from_what_is_known(config, state, model)
+    config = start.config
+    test = Backtest(config, start, None if freeze_at is None else _instant(freeze_at, config))
     with progress_bar() as progress:
         events = LogReader(files.options(config)).read_entries(logs, progress)
         alerts = list(test.run(counted(events, "Replaying", progress)))
-    for alert in [] if summary else alerts:
-        if as_json:
+    if incidents and not summary:
+        print_incidents(list(test.incidents.values()), as_json, lines=True)
+    elif as_json and not summary:
+        for alert in alerts:
             print_json(alert)
-        else:
-            say(f"{alert.time[:19]}Z  {alert.kind:<12}  {alert.message}")
+    elif not summary:
+        told: list[Alert | Notice] = [*alerts, *test.notices]
+        for each in sorted(told, key=lambda each: each.time):
+            say(f"{each.time[:19]}Z  {each.kind:<12}  {each.message}")
     if not as_json:
         _print_summary(test.summary())
     elif summary:
         print_json(test.summary())
+
+
+def _instant(text: str, config: "Config") -> float:
+    from edge_ne.firmware_bridge.instants import parse_instant
+    from edge_ne.firmware_bridge.messages import BadInputError
+
+    try:
+        return parse_instant(
+            f"{text}T00:00:00" if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text, config.zone
+        )
+    except BadInputError as error:
+        raise EdgeNeError(f"--freeze-at takes a time such as 2025-03-01T06:00:00Z: {error}") from None
 
 
 def _print_summary(summary: "Summary") -> None:
@@ -115,7 +151,7 @@ def _print_summary(summary: "Summary") -> None:
     others = "".join(
         f"; {count:,} {kind}" for kind, count in sorted(summary.alerts.items()) if kind != "overdue"
     )
-    say(f"{summary.overdue_a_day:.2f} overdue alerts a day{others}.")
+    say(f"{summary.overdue_a_day:.2f} overdue alerts a day{others}; {summary.incidents:,} incidents.")
     if summary.calibration_error is None:
         return
     table = Table("Probability", "Expectations", "Predicted", "Came", box=None)

@@ -70,6 +70,10 @@ class SiteOptions:
     config: ConfigOption = None
     timezone: file_options.Timezone = None
     provider: ProviderOption = None
+    units: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Identical machines, whose names start as in 'hall/{unit}/'."),
+    ] = None
     tick: Annotated[str | None, _learning("The finest difference between lags that matters.", "1s")] = None
     max_lag: Annotated[str | None, _learning("The longest lag looked for.", "4h")] = None
     dim: Annotated[int | None, _learning("Complex numbers in a vector.", "400", "N")] = None
@@ -91,7 +95,12 @@ class SiteOptions:
             config,
             learning=replace(config.learning, **_given(dim=self.dim, **durations)),
             alerts=replace(config.alerts, **_given(budget=budget, grace=duration(grace))),
-            **_given(timezone=self.timezone, provider=self.provider, **settings),
+            **_given(
+                timezone=self.timezone,
+                provider=self.provider,
+                units=tuple(self.units or ()) or None,
+                **settings,
+            ),
         )
 
 
@@ -103,7 +112,12 @@ Budget = Annotated[
 ]
 Grace = Annotated[
     str | None,
-    typer.Option("--grace", metavar="DURATION", show_default="30s", help="How long late data is waited for."),
+    typer.Option(
+        "--grace",
+        metavar="DURATION",
+        show_default="2s to 30s, by each watch's pace",
+        help="How long late data is waited for.",
+    ),
 ]
 
 

@@ -34,6 +34,7 @@ def status(state: StateOption, as_json: AsJson = False) -> None:
         "device": site.device,
         "provider": site.provider,
         "model": site.model and site.model.version,
+        "frozen": site.frozen,
         "last_heard": format_instant(totals.heard) if totals.heard else None,
     }
     if as_json:

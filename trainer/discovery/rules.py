@@ -5,15 +5,16 @@ from hashlib import blake2b
 import msgspec
 
 from edge_ne.trainer.core.timetext import say_duration
+from edge_ne.trainer.limits.baseline import DEPENDABLE, FEWEST_CASES
 
 
-def rule_id(body: str, head: str) -> str:
+def rule_id(body: str, *heads: str) -> str:
     """The same for a pair on every device and at every time, whatever its lag.
 
     >>> rule_id("pump/on", "tank/full") == rule_id("pump/on", "tank/full") != rule_id("tank/full", "pump/on")
     True
     """
-    return blake2b(msgspec.json.encode([body, head]), digest_size=6).hexdigest()
+    return blake2b(msgspec.json.encode([body, *sorted(heads)]), digest_size=6).hexdigest()
 
 
 class Rule(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,6 +38,8 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
         manual: Written in the config rather than learned.
         muted: It raises no expectation and no alert.
         pinned: It is never retired, and alerts whatever the budget.
+        alternatives: Other heads, any of which answers the body as well.
+        exact: It is a step, found by exact counting rather than by the vectors.
         unheard: The names in a written rule that have never come, as when one is misspelled.
     """
 
@@ -61,12 +64,23 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
     manual: bool = False
     muted: bool = False
     pinned: bool = False
+    alternatives: tuple[str, ...] = ()
+    exact: bool = False
     unheard: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.body, self.head, *self.alternatives
+
+    @property
+    def is_dependable(self) -> bool:
+        return self.bodies >= FEWEST_CASES and self.confidence >= DEPENDABLE
 
     def sentence(self) -> str:
         record = "written by hand" if self.manual else f"{self.support} of {self.bodies} times"
         window = f"{say_duration(self.lag_low)} to {say_duration(self.lag_high)}"
-        return f"{self.head} follows {self.body} after about {say_duration(self.lag)} ({window}; {record})"
+        heads = " or ".join(self.names[1:])
+        return f"{heads} follows {self.body} after about {say_duration(self.lag)} ({window}; {record})"
 
     def notes(self) -> list[str]:
         """What sets it apart from an ordinary rule, in a few words each."""

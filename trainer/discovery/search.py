@@ -70,6 +70,7 @@ class Discovery:
         self._grown: set[str] = set()
         self._new_for_routines: set[str] = set()
         self._news_from = -EVER
+        self._chains: Mapping[str, str] = {}
 
     @property
     def behind(self) -> bool:
@@ -83,6 +84,7 @@ class Discovery:
         *,
         thorough: bool = True,
         pinned: Collection[str] = (),
+        chains: Mapping[str, str] | None = None,
         progress: Progress = lambda done, total: None,
     ) -> Findings:
         """Bring the findings up to date.
@@ -92,11 +94,19 @@ class Discovery:
             changed: The types with new events, each with the time of its earliest one.
             thorough: Search every body that is affected, and not just those that have grown by a quarter.
             pinned: Ids of rules that are never retired.
+            chains: The machine that each type is a step of. Its steps say all of the pairs within it.
             progress: See `Progress`.
         """
         windows, tracks = Windows(knowledge.settings), self._tracks
         tracks.knowledge = knowledge
         self._refresh(changed, windows)
+        self._chains = chains or {}
+        for name in self._rules.keys() & self._chains.keys():
+            self._rules[name] = {
+                head: rule
+                for head, rule in self._rules[name].items()
+                if rule.id in pinned or not self._in_one_chain(name, head)
+            }
         searches = [(sorted(self._grown), tracks.active_since(EVER))]
         if thorough:
             # A pair gains support only from a head that is no older than the new events.
@@ -116,6 +126,9 @@ class Discovery:
         rules = (rule for heads in self._rules.values() for rule in heads.values())
         routines = [routine for name in sorted(self._routines) for routine in self._routines[name]]
         return Findings(arrange(rules, tracks.distance, knowledge.settings.tick), routines)
+
+    def _in_one_chain(self, body: str, head: str) -> bool:
+        return body == head or (body in self._chains and self._chains[body] == self._chains.get(head))
 
     def _refresh(self, changed: Mapping[str, int], windows: Windows) -> None:
         for name in changed:
@@ -158,13 +171,17 @@ class Discovery:
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED)
         for name, proposals in zip(bodies, scanned, strict=True):
             body = tracks[name]
+            if all(self._in_one_chain(name, head) for head in heads):
+                yield body, {}
+                continue
             proposed = (windows.promising(body.positions, timeline) if timeline else None) or {}
             counted = set(proposed)
             for head, lag, broad, score in proposals:
-                if score >= noise and head not in counted and heads[head] != name:
+                if score >= noise and head not in counted and not self._in_one_chain(name, heads[head]):
                     evidence = Evidence(body, tracks[heads[head]], tracks.knowledge)
                     proposed.setdefault(head, []).extend(screened(evidence, windows.around(lag, broad)))
-            yield body, {heads[head]: each for head, each in proposed.items() if each and heads[head] != name}
+            named = {heads[head]: each for head, each in proposed.items() if each}
+            yield body, {head: each for head, each in named.items() if not self._in_one_chain(name, head)}
 
     def _search(self, body: Track, proposed: dict[str, list[Window]], windows: Windows) -> None:
         tracks, rules = self._tracks, self._rules.get(body.name, {})

@@ -90,6 +90,14 @@ class History:
         later = range(bisect_right(self.times, time), len(self.times))
         return (self.times[index] for index in later if self._key(index) == key)
 
+    def last_until(self, time: int, key: int) -> int | None:
+        """The time of the last event of this key in the tail that is no later than `time`."""
+        end = bisect_right(self.times, time)
+        if self.keys is None or (end and self.keys[end - 1] == key):
+            return self.times[end - 1] if end and self._key(end - 1) == key else None
+        found = np.flatnonzero(np.frombuffer(self.keys[:end], np.int64) == key)
+        return self.times[found[-1]] if len(found) else None
+
     def add(self, time: int, key: int) -> None:
         if key and self.keys is None:
             self.keys = array("q", bytes(8 * len(self.times)))

@@ -40,6 +40,7 @@ class Model(Protocol):
         omega: Those frequencies.
         reference: The time that its sums are faded to, in milliseconds.
         sequences: How many events of each origin it includes.
+        watches: Its watches as JSON, if it carries any.
         fingerprints: As `Knowledge.fingerprints`.
     """
 
@@ -59,6 +60,8 @@ class Model(Protocol):
     def fingerprints(self) -> Mapping[str, str]: ...
     @property
     def rules(self) -> Sequence[Rule]: ...
+    @property
+    def watches(self) -> bytes | None: ...
 
     def table(self, names: Sequence[str]) -> Table: ...
 

@@ -15,6 +15,7 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.models import is_sound, learned_rules
 from edge_ne.edge.engine.state import Installed
+from edge_ne.edge.engine.watch_books import read_carried
 from edge_ne.edge.priors import PriorModel
 from edge_ne.edge.storage import database
 from edge_ne.edge.storage.copies import included_origin
@@ -44,6 +45,8 @@ def prepare_push(folder: Path, config: Config, frozen: Knowledge, manifest: Mani
     model = load_model(path)
     if not all(map(is_sound, learned_rules(model))):
         raise EdgeNeError("the model holds a rule with impossible figures: export it again")
+    if model.watches:
+        read_carried(model.watches)
     if model.settings != frozen.settings:
         _check_settings(model.settings, frozen, config)
         frozen.take_settings(model.settings)

@@ -21,6 +21,8 @@ _FROM_STATUS = (
     (GaugeMetricFamily, "rules", "Confirmed and hand-written rules."),
     (GaugeMetricFamily, "alerting_rules", "Rules that may alert."),
     (GaugeMetricFamily, "unheard_rules", "Written rules with a name that has never come."),
+    (GaugeMetricFamily, "incidents", "Open incidents."),
+    (GaugeMetricFamily, "frozen", "1 while what is normal is frozen."),
     (GaugeMetricFamily, "expectations", "Open expectations, the overdue ones included."),
     (GaugeMetricFamily, "overdue", "Heads that have raised an alert and are still missing."),
 )

@@ -1,0 +1,83 @@
+"""From all that could be watched to what is, under the budget and the owner's controls."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from edge_ne.edge.alerting.budget import Offer
+from edge_ne.edge.alerting.controls import Controls
+from edge_ne.edge.engine.linking import components
+from edge_ne.edge.watches.outcomes import Pair
+from edge_ne.edge.watches.watch import Link, Watch
+from edge_ne.trainer.core.units import UNIT, Unit
+from edge_ne.trainer.discovery.rules import Rule
+
+_Watch = TypeVar("_Watch", bound=Watch)
+_MOST_UPSTREAM = 64
+
+
+def for_units(watches: Iterable[_Watch], units: Collection[Unit]) -> Iterator[_Watch | Link]:
+    """Each unit's own copy of what its peers have taught, and the other watches as they are."""
+    for watch in watches:
+        if isinstance(watch, Link) and UNIT in watch.body:
+            yield from (watch.for_unit(unit) for unit in units if watch.body.startswith(unit[0]))
+        else:
+            yield watch
+
+
+def is_named(watch: Watch, chosen: set[str]) -> bool:
+    return not chosen.isdisjoint((watch.id, *watch.names))
+
+
+def offers(links: Iterable[Link]) -> Iterator[Offer]:
+    """What it would cost to hold each link to its bands."""
+    for link in links:
+        if not (link.baseline.tolerant and link.baseline.strays):
+            yield Offer(link.baseline.cost, link.id)
+
+
+def armed_links(
+    links: Mapping[str, Link],
+    rules: Sequence[Rule],
+    controls: Controls,
+    chosen: Collection[str],
+    budget: float,
+) -> dict[str, Link]:
+    """The owner's, those that the budget pays for, and the rest with wider limits."""
+    armed = {}
+    for id_, link in links.items():
+        if id_ in chosen or is_named(link, controls.pinned):
+            armed[id_] = link
+        elif budget and (wider := link.baseline.widened()):
+            armed[id_] = replace(link, baseline=wider, pairing=replace(link.pairing, one_each=False))
+    stated = (rule for rule in rules if rule.manual or (rule.pinned and rule.id not in armed))
+    return armed | {rule.id: Link.stated_by(rule) for rule in stated}
+
+
+def pairs(rules: Sequence[Rule], links: Mapping[str, Link]) -> list[Pair]:
+    by_id = {rule.id: rule for rule in rules}
+    return [Pair.of(by_id.get(id_), links.get(id_)) for id_ in {**by_id, **links}]
+
+
+class Graph:
+    """How the armed links hang together."""
+
+    def __init__(self, links: Collection[Link] = ()) -> None:
+        self.groups = components(link.names for link in links)
+        self._bodies: dict[str, list[str]] = defaultdict(list)
+        self._upstream: dict[str, tuple[str, ...]] = {}
+        for link in links:
+            for head in link.heads:
+                self._bodies[head].append(link.body)
+
+    def leading_to(self, name: str) -> tuple[str, ...]:
+        if name not in self._upstream:
+            found = [name]
+            for each in found:
+                found += [body for body in self._bodies.get(each, ()) if body not in found]
+                if len(found) > _MOST_UPSTREAM:
+                    break
+            self._upstream[name] = tuple(found[1:])
+        return self._upstream[name]

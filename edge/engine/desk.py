@@ -1,0 +1,81 @@
+"""What the engine lends a kind of watch. `watches.contract.Desk` says what each method is for."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec.structs import replace
+
+from edge_ne.edge.alerting.alerts import Finding, keyed
+from edge_ne.edge.ledger import Book
+from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.watches.outcomes import Expectation
+from edge_ne.edge.watches.watch import Link
+from edge_ne.trainer.core.timetext import Seconds, millis
+from edge_ne.trainer.core.units import Units
+from edge_ne.trainer.memory.history import History
+from edge_ne.trainer.memory.occurrences import key_hash
+
+if TYPE_CHECKING:
+    from edge_ne.edge.engine.watching import Watching
+
+_Row = TypeVar("_Row")
+_NO_HISTORY = History()
+
+
+@dataclass(frozen=True)
+class EngineDesk:
+    _watching: "Watching"
+    _kind: type[Kind[Any]]
+
+    @property
+    def zone(self) -> tzinfo:
+        return self._watching.zone
+
+    @property
+    def units(self) -> Units:
+        return self._watching.units
+
+    def book(self, name: str, kind: type[_Row]) -> Book[Any, _Row]:
+        return self._watching.state.ledger.book(f"{self._kind.name} {name}", kind)
+
+    def set_timer(self, name: str, time: Seconds | None) -> None:
+        self._watching.timers.set(self._kind.name, name, time)
+
+    def grace_for(self, link: Link) -> Seconds:
+        return self._watching.matcher.grace_for(link)
+
+    def was_heard(self, name: str, start: Seconds, end: Seconds) -> bool:
+        return self._watching.coverage.was_heard(name, start, end)
+
+    def times_of(self, name: str, key: str | None, start: Seconds) -> list[Seconds]:
+        return [time / 1000 for time in self._history(name).times_after(millis(start), key_hash(key))]
+
+    def last_time(self, name: str, key: str | None, end: Seconds) -> Seconds | None:
+        time = self._history(name).last_until(millis(end), key_hash(key))
+        return None if time is None else time / 1000
+
+    def remembers(self, name: str, start: Seconds) -> bool:
+        history = self._history(name)
+        return bool(history.times) and (history.settled is None or history.times[0] <= millis(start))
+
+    def leading_to(self, name: str) -> tuple[str, ...]:
+        return self._watching.graph.leading_to(name)
+
+    def tell(self, finding: Finding) -> bool:
+        return self._watching.tell(replace(finding, lasts=self._kind.ending is not None))
+
+    def recover(self, watch: str, key: str | None, time: Seconds, *, any_key: bool = False) -> None:
+        raised = self._watching.incidents.recover(self._kind.name, watch, time)
+        if raised and self._kind.ending == "cleared" and (any_key or raised.key == key):
+            message = f"{keyed(raised.head, raised.key)} is back to normal"
+            ending = replace(
+                raised, kind="cleared", time=time, message=message, evidence={"was": raised.kind}
+            )
+            self._watching.tell(replace(ending, resolves=raised.as_alert().id))
+
+    def keep_waiting(self, expectation: Expectation) -> None:
+        self._watching.matcher.keep_waiting(expectation)
+
+    def _history(self, name: str) -> History:
+        return self._watching.state.knowledge.own.histories.get(name, _NO_HISTORY)

@@ -1,0 +1,299 @@
+"""Which lags are watched: found among steps and dependable rules, and kept up without learning a fault.
+
+Only the nearest links are kept. Where A → B and B → C are watched, A → C would tell the same fault again, so
+a line of sixty steps is a chain of sixty links.
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_ne.edge.watches.contract import Terms
+from edge_ne.edge.watches.watch import Link
+from edge_ne.trainer.core.names import same_signal
+from edge_ne.trainer.core.units import UNIT
+from edge_ne.trainer.discovery.confirm import least_surprise
+from edge_ne.trainer.discovery.counting import confidences
+from edge_ne.trainer.discovery.rules import Rule, rule_id
+from edge_ne.trainer.discovery.search import Progress
+from edge_ne.trainer.discovery.series import Pairing, Pool
+from edge_ne.trainer.discovery.steps import Step, chance_test, holds, is_idle_time, propose_steps
+from edge_ne.trainer.discovery.turns import propose_turns
+from edge_ne.trainer.discovery.windows import Windows
+from edge_ne.trainer.limits.baseline import FEWEST_CASES, SAMPLE, Cases, fit_baseline
+from edge_ne.trainer.limits.estimator import fit_bands
+
+_GROWTH = 1.25  # of a body's events, between searches
+_MOST_LINKS_OF_A_BODY = 4
+_LINKS_OF_A_TURN = 2
+_SAME_LAG = 1.25  # times
+_YOUNG = 50  # cases, under which a link gives way to one with more heads
+_SHORTEST_CHAIN = 5  # types
+_LOCKSTEP = 0.9
+_REACH = 3  # times a rule's longest lag, beyond which a head is another body's
+_FORECAST_RARITY = 0.01
+
+
+class Linker:
+    """One study's work on the links. `memory` carries what was done last time, and is changed."""
+
+    def __init__(self, pool: Pool, known: Mapping[str, Link], terms: Terms, memory: "LinkMemory") -> None:
+        self._pool, self._terms, self._memory = pool, terms, memory
+        self.links: dict[str, Link] = {}
+        self._by_body: dict[str, dict[str, Link]] = defaultdict(dict)
+        if terms.is_freezing:
+            memory.tried.clear()
+        for link in known.values():
+            if kept := self._keep_up(link):
+                self._add(kept)
+
+    def find_steps(self, progress: Progress) -> None:
+        pool = self._pool
+        bodies = [name for name in pool.names if self._is_due(name, name)]
+        needed = least_surprise(len(pool.names), Windows(pool.knowledge.settings)) if bodies else 0
+        steps: list[Step] = []
+        for body in bodies:
+            progress(0, 0)
+            steps += propose_steps(pool, body)
+        for step in sorted(steps, key=lambda step: (step.lag, -len(step.heads), pool.rank[step.heads[0]])):
+            if (link := self._candidate(step)) and (link := self._tested(link, step, needed)):
+                self._admit(link)
+        for body in bodies:
+            if any(link.exact for link in self._by_body[body].values()):
+                progress(0, 0)
+                self._find_turns(body, needed)
+
+    def take_rules(self, rules: Iterable[Rule]) -> None:
+        split = self._pool.units.split
+        stepped_to = {head for link in self.links.values() if link.exact for head in link.heads}
+        for rule in sorted((rule for rule in rules if rule.is_dependable), key=lambda rule: rule.lag):
+            (body, unit), (head, other) = split(rule.body), split(rule.head)
+            body, head = (body, head) if unit == other else (rule.body, rule.head)
+            if (
+                head in stepped_to and self._pool.series(body).keyed
+            ):  # Within a key, one link misses it as well.
+                continue
+            if rule_id(body, head) not in self.links and self._is_due(rule.id, body):
+                step = _step_of(self._pool, body, head, rule)
+                if step and (link := self._candidate(step)):
+                    self._admit(link)
+
+    def chains(self) -> dict[str, str]:
+        """For each type of a machine whose steps go in lockstep, a name for that machine."""
+        pairs = [link.names for link in self._real(self.links.values()) if link.lockstep]
+        groups = components(pairs)
+        sizes: dict[str, int] = defaultdict(int)
+        for group in groups.values():
+            sizes[group] += 1
+        return {name: group for name, group in groups.items() if sizes[group] >= _SHORTEST_CHAIN}
+
+    def rules(self, known: Mapping[str, Rule]) -> Iterator[Rule]:
+        """The steps as rules, which follow the lag as it is now. One with no cases here stays as it came."""
+        for shared in self.links.values():
+            if not shared.exact or shared.pairing.cue:
+                continue
+            stale = shared.id in self._memory.stale or shared.id not in self._memory.rules
+            if stale:
+                self._memory.rules[shared.id] = self._describe(shared)
+            for link in self._real([shared]):
+                if rule := self._memory.rules[shared.id] or known.get(link.id):
+                    yield replace(
+                        rule, id=link.id, body=link.body, head=link.heads[0], alternatives=link.heads[1:]
+                    )
+        self._memory.stale.clear()
+
+    def _real(self, links: Iterable[Link]) -> Iterator[Link]:
+        for link in links:
+            if UNIT in link.body:
+                yield from (link.for_unit(unit) for _, unit in self._pool.members.get(link.body, ()) if unit)
+            else:
+                yield link
+
+    def _tested(self, link: Link, step: Step, needed: float) -> Link | None:
+        if not (test := chance_test(self._pool, step, needed)):
+            return None
+        lift, p_value = test.support / (test.bodies * test.chance), math.exp(-test.surprise)
+        counts = sorted(self._pool.events_of(name) for name in link.names[:2])
+        lockstep = len(step.heads) == 1 and not step.pairing.cue and counts[0] >= _LOCKSTEP * counts[1]
+        return replace(link, exact=True, lift=round(lift, 2), p_value=p_value, lockstep=lockstep)
+
+    def _find_turns(self, body: str, needed: float) -> None:
+        """A turn is watched only where that is sharper than watching its type, and has never strayed."""
+        known = [link for link in self.links.values() if link.pairing.cue and link.body == body]
+        if any(link.baseline.cases >= _YOUNG or link.baseline.changed_since for link in known):
+            return
+        for old in known:
+            del self.links[old.id]
+        for steps in propose_turns(self._pool, body):
+            sharp = filter(None, (self._turn_link(step, needed) for step in steps))
+            self.links.update((link.id, link) for link in islice(sharp, _LINKS_OF_A_TURN))
+
+    def _turn_link(self, step: Step, needed: float) -> Link | None:
+        baseline, cue = fit_baseline(step.cases, self._terms.allowance), step.pairing.cue
+        plain = self.links.get(rule_id(step.body, *step.heads))
+        if not cue or not baseline.precise or baseline.strays or len(baseline.bands) > 1:
+            return None
+        if (
+            plain
+            and plain.baseline.precise
+            and baseline.bands[0].high - baseline.bands[0].low > _span(plain) / _SAME_LAG
+        ):
+            return None
+        id_, names = rule_id(f"{cue.name}\n{step.body}", *step.heads), (step.body, *step.heads)
+        return self._tested(Link(id=id_, names=names, baseline=baseline, pairing=step.pairing), step, needed)
+
+    def _is_due(self, id_: str, body: str) -> bool:
+        events, tried = self._pool.events_of(body), self._memory.tried
+        wanted = tried.get(id_, 0) * (1 if self._terms.thorough else _GROWTH)
+        if not self._terms.may_learn or events <= max(wanted, FEWEST_CASES):
+            return False
+        tried[id_] = events
+        return True
+
+    def _keep_up(self, link: Link) -> Link | None:
+        terms, memory, events = self._terms, self._memory, self._pool.events_of(link.body)
+        if memory.judged.get(link.id) == events and not terms.thorough:
+            return link
+        memory.judged[link.id] = events
+        memory.stale.add(link.id)
+        cases = self._pool.cases(link.body, link.heads, link.pairing, link.baseline.limit)
+        if link.is_stated or terms.is_freezing:  # It is found again from the events, once there are enough.
+            return None if len(cases) >= FEWEST_CASES and terms.may_learn else link
+        baseline = terms.keep_up(link.id, link.baseline, cases)
+        return replace(link, baseline=baseline) if baseline else None
+
+    def _candidate(self, step: Step) -> Link | None:
+        id_, own = rule_id(step.body, *step.heads), self._by_body[step.body]
+        if id_ in self.links or is_idle_time(self._pool, step.body, step.heads[0], step.cases):
+            return None
+        rivals = [link for link in own.values() if not set(link.heads).isdisjoint(step.heads)]
+        if not all(_gives_way(rival, step) for rival in rivals):
+            return None
+        baseline = fit_baseline(step.cases, self._terms.allowance)
+        if not baseline.precise and not step.cases.are_independent:
+            return None
+        link = Link(id=id_, names=(step.body, *step.heads), baseline=baseline, pairing=step.pairing)
+        return link if rivals or (len(own) < _MOST_LINKS_OF_A_BODY and not self._is_implied(link)) else None
+
+    def _admit(self, link: Link) -> None:
+        """Add a link, in place of those that it makes needless."""
+        own = self._by_body[link.body]
+        self._add(link)
+        for other in [each for each in own.values() if each is not link]:
+            young = not other.baseline.is_proven and other.baseline.changed_since is None
+            if not set(other.heads).isdisjoint(link.heads) or (young and self._is_implied(other)):
+                del own[other.id], self.links[other.id]
+
+    def _add(self, link: Link) -> None:
+        self.links[link.id] = link
+        if not link.pairing.cue:
+            self._by_body[link.body][link.id] = link
+
+    def _is_implied(self, link: Link) -> bool:
+        """Whether other links, as dependable and not far vaguer, lead to its head in about the same time."""
+        baseline = link.baseline
+        longest, width = _SAME_LAG * baseline.bands[-1].usual + baseline.slack, _width(link)
+        queue, seen = [(0.0, link.body)], set()
+        while queue:
+            lag, name = heapq.heappop(queue)
+            if name in link.heads and len(link.heads) == 1:
+                return True
+            for other in self._by_body.get(name, {}).values() if name not in seen else ():
+                sure = other.baseline.strays * baseline.cases <= baseline.strays * other.baseline.cases
+                further = lag + other.baseline.bands[0].usual
+                if other.id != link.id and sure and further <= longest and _width(other) <= 2 * width:
+                    for head in other.heads:
+                        heapq.heappush(queue, (further, head))
+            seen.add(name)
+        return False
+
+    def _describe(self, link: Link) -> Rule | None:
+        cases = self._pool.cases(link.body, link.heads, link.pairing)[-SAMPLE:]
+        if link.baseline.changed_since is not None and len(cases[-FEWEST_CASES:].answered):
+            cases = cases[-FEWEST_CASES:]
+        if len(cases) < FEWEST_CASES or not len(lags := cases.answered):
+            return None
+        bands = fit_bands(lags, _FORECAST_RARITY, cases.resolution).bands
+        low, lag, high = (max(each, 0.001) for each in (bands[0].low, float(np.median(lags)), bands[-1].high))
+        support = int(((lags >= bands[0].low) & (lags <= high)).sum())
+        heads = int((self._pool.series(*link.heads).times >= 1000 * cases.times[0]).sum())
+        confidence, coverage, general = confidences(max(support, 1), len(cases), max(heads, support, 1))
+        return Rule(
+            id=link.id,
+            body=link.body,
+            head=link.heads[0],
+            lag=round(lag, 3),
+            lag_low=min(low, round(lag, 3)),
+            lag_high=max(high, round(lag, 3)),
+            support=support,
+            bodies=len(cases),
+            confidence=round(confidence, 4),
+            coverage=round(coverage, 4),
+            general_confidence=round(general, 4),
+            lift=link.lift,
+            p_value=float(f"{link.p_value:.3g}"),
+            since=float(cases.times[0]),
+            until=float(cases.times[-1]),
+            mark="same_source" if same_signal(*link.names[:2]) else None,
+            exact=True,
+        )
+
+
+class LinkMemory:
+    """Counts of events by which a study knows what has not changed."""
+
+    def __init__(self) -> None:
+        self.tried: dict[str, int] = {}
+        self.judged: dict[str, int] = {}
+        self.rules: dict[str, Rule | None] = {}
+        self.stale: set[str] = set()
+
+
+def components(groups: Iterable[Sequence[str]]) -> dict[str, str]:
+    """For each name, the first in the alphabet of all that are joined to it.
+
+    >>> components([("b", "c"), ("x", "y"), ("c", "a")])["b"]
+    'a'
+    """
+    joined: dict[str, set[str]] = {}
+    for names in groups:
+        largest, *rest = sorted((joined.setdefault(name, {name}) for name in names), key=len, reverse=True)
+        for group in (each for each in rest if each is not largest):
+            largest |= group
+            joined.update(dict.fromkeys(group, largest))
+    firsts = {id(group): min(group) for group in {id(each): each for each in joined.values()}.values()}
+    return {name: firsts[id(group)] for name, group in joined.items()}
+
+
+def _width(link: Link) -> float:
+    band = link.baseline.bands[-1]
+    return band.high - band.usual
+
+
+def _span(link: Link) -> float:
+    return link.baseline.limit - link.baseline.bands[0].low
+
+
+def _gives_way(known: Link, step: Step) -> bool:
+    """A new head is an alternative if the link is young or has been short of one. Else it is a fault."""
+    baseline = known.baseline
+    was_short = baseline.strays > 0 and baseline.changed_since is None
+    return set(known.heads) < set(step.heads) and (baseline.cases < _YOUNG or was_short)
+
+
+def _step_of(pool: Pool, body: str, head: str, rule: Rule) -> Step | None:
+    """The way of pairing that suits one of discovery's rules, if any makes it dependable."""
+    pairings = [Pairing(reach=_REACH * rule.lag_high, reopens=reopens) for reopens in (True, False)]
+    if rule.lag_low > pool.series(body, deep=True).usual_gap:  # Several bodies are on their way at once.
+        pairings = [Pairing(rule.lag_low, rule.lag_high, one_each=True)]
+    steps = []
+    for pairing in pairings:
+        cases: Cases = pool.cases(body, [head], pairing)
+        if holds(cases := cases[cases.times >= rule.since][-SAMPLE:]):
+            steps.append(Step(body, (head,), pairing, cases))
+    return max(steps, key=lambda step: round(len(step.cases.answered) / len(step.cases), 2), default=None)

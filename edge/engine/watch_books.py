@@ -1,0 +1,80 @@
+"""Where the watches are kept, and the form in which they travel in a model."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_ne.edge.engine.state import State
+from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.watches.kinds import KINDS
+from edge_ne.edge.watches.watch import Link, Name, Watch
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import LATEST
+from edge_ne.trainer.core.units import Units
+
+LINKS = "link"
+"""Stands beside the kinds' names for the links, which several kinds share."""
+
+Watches = Mapping[str, Mapping[str, Watch]]
+"""By kind, and then by id."""
+
+
+class Carried(msgspec.Struct, frozen=True):
+    """What a model says of watching. A kind that this version does not know is left out."""
+
+    frozen: bool = False
+    units: Annotated[tuple[Name, ...], msgspec.Meta(max_length=100)] = ()
+    watches: dict[str, list[Any]] = {}
+
+
+def watch_books(ledger: Ledger, kinds: Iterable[type[Kind[Any]]] = KINDS) -> dict[str, Book[str, Any]]:
+    types = {LINKS: Link} | {kind.name: kind.watch_type for kind in kinds if kind.watch_type}
+    return {name: ledger.book(f"{name} watches", kind) for name, kind in types.items()}
+
+
+def carried_by(state: State) -> bytes:
+    """The state's watches as JSON, without the faults that are going on here."""
+    books = watch_books(state.ledger, [kind for kind in KINDS if kind.travels])
+    watches = {
+        name: [
+            replace(each, baseline=replace(each.baseline, changed_since=None))
+            if isinstance(each, Link)
+            else each
+            for each in book.values()
+        ]
+        for name, book in books.items()
+    }
+    return msgspec.json.encode(Carried(state.site.frozen, state.site.units, watches), order="deterministic")
+
+
+def read_carried(data: bytes) -> tuple[Carried, dict[str, list[Watch]]]:
+    """A model's watches, which came over the network and are checked."""
+    types = {LINKS: Link} | {kind.name: kind.watch_type for kind in KINDS if kind.travels}
+    try:
+        carried = msgspec.json.decode(data, type=Carried)
+        Units(carried.units)
+        watches = {
+            name: [msgspec.convert(each, kind) for each in carried.watches.get(name, ())]
+            for name, kind in types.items()
+        }
+        if not all(_is_sound(each) for group in watches.values() for each in group if isinstance(each, Link)):
+            raise EdgeNeError("a limit is impossible")
+    except (msgspec.DecodeError, RecursionError, EdgeNeError) as error:
+        raise EdgeNeError(f"the model's watches are damaged ({error}): export it again") from None
+    return carried, watches
+
+
+def _is_sound(link: Link) -> bool:
+    baseline, pairing = link.baseline, link.pairing
+    return (
+        all(0 <= band.low <= band.usual <= band.high < LATEST for band in baseline.bands)
+        and baseline.strays <= baseline.cases
+        and (baseline.slack > 0 or not (baseline.precise or baseline.fitted_on))
+        and 0 <= pairing.floor <= (pairing.floor if pairing.reach is None else pairing.reach) < LATEST
+        and 0 <= link.p_value <= 1
+        and (not pairing.cue or 0 <= pairing.cue.within < LATEST)
+        and not link.written
+    )

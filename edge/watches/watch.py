@@ -1,0 +1,107 @@
+"""What is learned and stored of a watched quantity."""
+
+from typing import Annotated
+
+import msgspec
+
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
+from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.core.units import UNIT, Unit, name_in
+from edge_ne.trainer.discovery.rules import Rule, rule_id
+from edge_ne.trainer.discovery.series import Pairing
+from edge_ne.trainer.limits.baseline import Baseline
+from edge_ne.trainer.limits.estimator import Band
+
+LONGEST_GRACE = 30.0
+_SHORTEST_GRACE = 2.0  # seconds: a busy broker or a weak radio link
+
+Name = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH + len(UNIT))]
+
+
+class Watch(msgspec.Struct, frozen=True, kw_only=True):
+    """It involves the types in `names`. One that was `brought` by a model goes when that model does."""
+
+    id: Name
+    names: tuple[Name, ...]
+    brought: bool = False
+
+
+class Link(Watch, frozen=True, kw_only=True):
+    """A watched lag: from a body, the first of `names`, to whichever of the others comes first.
+
+    Attributes:
+        exact: It is a step, and not one of discovery's rules. `lift` and `p_value` are then its own.
+        lockstep: Its head comes as often as its body.
+        written: Its limits are the owner's.
+        shared: The id of the link that all units share, if this is one unit's.
+    """
+
+    baseline: Baseline
+    pairing: Pairing = Pairing()
+    exact: bool = False
+    lift: float = 0.0
+    p_value: float = 1.0
+    lockstep: bool = False
+    written: bool = False
+    shared: str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.names) < 2:
+            raise ValueError("a link needs a body and a head")
+
+    @classmethod
+    def stated_by(cls, rule: Rule) -> "Link":
+        """With the rule's window for its limit, where there are no cases to fit one to."""
+        baseline = Baseline(
+            bands=(Band(0, rule.lag, rule.lag_high),),
+            cases=rule.bodies,
+            strays=rule.bodies - rule.support,
+            days=max((rule.until - rule.since) / 86_400, 7),
+        )
+        pairing = Pairing(0.0, rule.lag_high, one_each=True)
+        return cls(id=rule.id, names=rule.names, baseline=baseline, pairing=pairing, written=rule.manual)
+
+    @property
+    def body(self) -> str:
+        return self.names[0]
+
+    @property
+    def heads(self) -> tuple[str, ...]:
+        return self.names[1:]
+
+    @property
+    def body_in_words(self) -> str:
+        return f"{self.body} (following {self.pairing.cue.name})" if self.pairing.cue else self.body
+
+    @property
+    def is_stated(self) -> bool:
+        return not self.baseline.fitted_on
+
+    @property
+    def grace(self) -> Seconds:
+        """How long late data is waited for, at this link's own pace."""
+        if self.is_stated:
+            return LONGEST_GRACE
+        return min(max(self.baseline.limit / 2, self.baseline.cycle / 4, _SHORTEST_GRACE), LONGEST_GRACE)
+
+    def for_unit(self, unit: Unit) -> "Link":
+        names = tuple(name_in(unit, name) for name in self.names)
+        kind = self.id.rstrip("0123456789abcdef")
+        return msgspec.structs.replace(self, id=kind + rule_id(*names), names=names, shared=self.id)
+
+
+class Tally(msgspec.Struct, frozen=True, array_like=True):
+    """How a link has done, up to its latest outcome.
+
+    Attributes:
+        began: Its baseline's. A new normal starts a new tally.
+        kept: The cases that kept to its limits.
+        shift: A running mean of how much longer its lags are than the baseline's, in the log.
+        pace: The same over the lags that kept to its limits, which move with it. Wear is then told once.
+    """
+
+    began: float
+    cases: int
+    kept: int
+    shift: float = 0.0
+    pace: float = 0.0

@@ -1,0 +1,172 @@
+"""Steps: what nearly always comes next, found by exact counting at any pace.
+
+The vectors work in ticks, on merged bursts, up to `max_lag`, and give a rule one head and one lag. A step may
+take no time at all or many days, have several lags, and end in one of several heads.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Ints, Mask
+from edge_ne.trainer.core.names import end_name
+from edge_ne.trainer.core.timetext import Seconds, millis
+from edge_ne.trainer.discovery.confirm import is_sizeable
+from edge_ne.trainer.discovery.evidence import Evidence, Test, Track
+from edge_ne.trainer.discovery.series import SAME_KEY, Pairing, Pool, Series
+from edge_ne.trainer.discovery.windows import Window
+from edge_ne.trainer.limits.baseline import SAMPLE, Cases
+from edge_ne.trainer.limits.estimator import fit_bands, slack_for
+
+MOST_HEADS = 4
+
+_BODIES_SCREENED = 16
+_EVENTS_SCREENED = 2000  # after each of those
+_BODIES_IN_A_KEY = 8  # that may all come before the first of their heads
+_SCREEN_SHARE = 0.75
+_NEAREST = 12  # candidates for a body. Whatever lies further is left to the vectors.
+_OWNED = 0.8  # of an alternative's events must be answers to this body
+_MOSTLY_IDLE = 0.5  # of the time between two bodies
+_STILL_ANSWERED = 5  # bodies, of which one must have been
+
+
+class Step(NamedTuple):
+    body: str
+    heads: tuple[str, ...]
+    pairing: Pairing
+    cases: Cases
+
+    @property
+    def lag(self) -> Seconds:
+        return float(np.median(self.cases.answered))
+
+
+def propose_steps(pool: Pool, body: str) -> Iterator[Step]:
+    """The dependable ones among the nearest followers. `chance_test` is the costly test that remains."""
+    for head in nearest_followers(pool, body, pool.series(body)):
+        if step := _step(pool, body, head):
+            yield step
+    followers = _followers(pool, body, pool.series(body), _screened(pool.series(body)))
+    partial = [
+        (len(lags), head) for head, lags in followers.items() if len(lags) >= _BODIES_SCREENED / MOST_HEADS
+    ]
+    nearest = sorted(partial, key=lambda each: (min(followers[each[1]]), -each[0]))[:MOST_HEADS]
+    found = {frozenset(step.heads): step for _, head in nearest if (step := _alternatives(pool, body, head))}
+    yield from found.values()
+
+
+def nearest_followers(pool: Pool, body: str, bodies: Series) -> list[str]:
+    """The types that come soon after most of a few of these bodies, soonest first."""
+    screened = _screened(bodies)
+    followers, enough = _followers(pool, body, bodies, screened), math.ceil(_SCREEN_SHARE * len(screened))
+    steady = sorted(
+        (sorted(lags)[enough - 1], head) for head, lags in followers.items() if len(lags) >= enough
+    )
+    return [head for _, head in steady[:_NEAREST]]
+
+
+def is_idle_time(pool: Pool, body: str, head: str, cases: Cases) -> bool:
+    """Whether a lag is only the uneven wait for the next cycle, which nobody has promised."""
+    if end_name(body) == head or np.median(cases.answered) < _MOSTLY_IDLE * pool.series(body).usual_gap:
+        return False
+    return not fit_bands(cases.answered, 0.01, cases.resolution).precise
+
+
+def chance_test(pool: Pool, step: Step, needed: float) -> Test | None:
+    """The count against chance, if it is at least `needed` in surprise."""
+    lags, knowledge = step.cases.answered, pool.knowledge
+    margin = slack_for(step.cases.resolution) / 2
+    low, high = (millis(each) for each in np.quantile(lags, [0.02, 0.98]) + np.array([-margin, margin]))
+
+    def track(name: str, series: Series) -> Track:
+        cyclic = series.usual_gap <= 2 * knowledge.settings.burst_gap
+        return Track(name, series.positions, series.times, series.keyed, None, cyclic)
+
+    body, head = (
+        track(step.body, pool.turn(step.body, step.pairing.cue)),
+        track(step.heads[0], pool.series(*step.heads)),
+    )
+    test = Evidence(body, head, knowledge, 1000 * step.cases.times[0]).test(
+        Window(max(low, 0), high, False), needed
+    )
+    return test if test.surprise >= needed and is_sizeable(test) else None
+
+
+def _screened(bodies: Series) -> Ints:
+    """A seeded draw, since an even one could keep step with a cycle."""
+    settled = bodies.times.argsort()[:-1][-SAMPLE:]
+    return np.random.default_rng(0).permutation(settled)[:_BODIES_SCREENED]
+
+
+def _followers(pool: Pool, body: str, bodies: Series, chosen: Ints) -> dict[str, list[int]]:
+    """For each type, its first lag after each of the chosen bodies that it follows before the next one."""
+    timeline, rank = pool.timeline, pool.rank[body]
+    starts = bodies.positions[chosen]
+    later = np.r_[bodies.positions, np.full(_BODIES_IN_A_KEY, bodies.positions[-1] + SAME_KEY)]
+    ends = np.minimum(later[chosen + (_BODIES_IN_A_KEY if bodies.keyed else 1)], starts + SAME_KEY)
+    followers: dict[str, list[int]] = {}
+    for start, first, beyond in zip(starts, *timeline.positions.searchsorted([starts, ends]), strict=True):
+        span = slice(first, min(beyond, first + _EVENTS_SCREENED))
+        types, lags = timeline.types[span], timeline.positions[span] - start
+        after = (types != rank) & ((lags > 0) | (types > rank))
+        found, places = np.unique(types[after], return_index=True)
+        for number, lag in zip(found.tolist(), lags[after][places].tolist(), strict=True):
+            followers.setdefault(pool.names[number], []).append(lag)
+    return followers
+
+
+def floor_between(pool: Pool, body: str, head: str) -> Seconds:
+    return 0.0 if pool.rank[body] < pool.rank[head] else 0.001
+
+
+def _step(pool: Pool, body: str, head: str) -> Step | None:
+    for one_each in (False, True) if pool.series(body).keyed else (False,):
+        pairing = Pairing(floor_between(pool, body, head), one_each=one_each)
+        if holds(cases := pool.cases(body, [head], pairing)[-SAMPLE:]):
+            return Step(body, (head,), pairing, cases)
+    return None
+
+
+def holds(cases: Cases) -> bool:
+    return cases.is_dependable and len(cases[-_STILL_ANSWERED:].answered) > 0
+
+
+def _alternatives(pool: Pool, body: str, first: str) -> Step | None:
+    """Add to a head the types that come in its place, and at hardly any other time."""
+    bodies, heads = pool.series(body), [first]
+    covered = _answered(bodies, pool.series(first))
+    if not _is_owned(pool, first, bodies, covered):
+        return None
+    while len(heads) < MOST_HEADS:
+        settled = bodies.times < bodies.times.max()
+        lacking = np.flatnonzero(~covered & settled & (bodies.times >= pool.series(*heads).start))
+        counts = Counter(
+            {
+                head: len(lags)
+                for head, lags in _followers(pool, body, bodies, lacking[-_BODIES_SCREENED:]).items()
+            }
+        )
+        for head, _ in counts.most_common(_NEAREST):
+            own = _answered(bodies, pool.series(head))
+            if (own & covered).sum() <= (1 - _OWNED) * own.sum() and _is_owned(pool, head, bodies, own):
+                heads, covered = [*heads, head], covered | own
+                break
+        else:
+            break
+    heads.sort(key=lambda head: -pool.events_of(head))
+    pairing = Pairing(min(floor_between(pool, body, head) for head in heads))
+    if len(heads) > 1 and holds(cases := pool.cases(body, heads, pairing)[-SAMPLE:]):
+        return Step(body, tuple(heads), pairing, cases)
+    return None
+
+
+def _answered(bodies: Series, heads: Series) -> Mask:
+    ends = bodies.positions + np.minimum(bodies.gaps, SAME_KEY)
+    return heads.positions.searchsorted(ends) > heads.positions.searchsorted(bodies.positions)
+
+
+def _is_owned(pool: Pool, head: str, bodies: Series, answered: Mask) -> bool:
+    return bool(answered.sum() >= _OWNED * (pool.series(head).times >= bodies.times.min()).sum())
