@@ -3,6 +3,8 @@
 from importlib.metadata import version
 
 from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.engine.queries import Answer
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.learner import Learner
@@ -11,5 +13,17 @@ from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.discovery.rules import Routine, Rule
 
-__all__ = ["Alert", "Answer", "EdgeNeError", "Event", "Expectation", "Learner", "Monitor", "Routine", "Rule"]
+__all__ = [
+    "Alert",
+    "Answer",
+    "EdgeNeError",
+    "Event",
+    "Expectation",
+    "Incident",
+    "Learner",
+    "Monitor",
+    "Notice",
+    "Routine",
+    "Rule",
+]
 __version__ = version("edge-ne")

@@ -2,7 +2,9 @@
 
 import math
 import time as clock
+from collections import deque
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +13,10 @@ from msgspec.structs import replace
 
 from edge_ne.arguments import Duration, Label, Time, checked_event, duration, epoch
 from edge_ne.edge.alerting.alerts import Alert
+from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config, HandRule, load_config
+from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import State
@@ -20,8 +25,10 @@ from edge_ne.edge.storage.saving import Saver
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.learner import Learner
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.discovery.rules import Rule
 
+_NOTICES_KEPT = 200
 _Self = TypeVar("_Self", bound="Monitor")
 
 
@@ -32,10 +39,11 @@ class Monitor(Learner):
     that there were. What it `learn`s is history, and raises nothing.
 
     Args:
-        rules: Rules that alert from the first event, each `(body, head, within)` or with `after` as well.
+        rules: Rules that alert from the first event, each `(body, head, within)`. The head may be a list.
         budget: The false alerts a day to stay under.
         grace: How long late data is waited for.
         timezone: The zone of the hours in alerts, such as `Europe/Oslo`.
+        units: The start of identical machines' names, as in `hall/{unit}/`.
         config: A TOML file as for `serve`, over which the other arguments take precedence.
         provider: As for `Learner`.
         learning: `tick`, `max_lag`, `dim`, `burst_gap` and `half_life`, as for `Learner`.
@@ -56,11 +64,12 @@ class Monitor(Learner):
         budget: float | None = None,
         grace: Duration | None = None,
         timezone: str | None = None,
+        units: str | Sequence[str] | None = None,
         config: str | PathLike[str] | None = None,
         provider: str | None = None,
         **learning: Any,
     ) -> None:
-        settled = _config(rules, budget, grace, timezone, config, provider, **learning)
+        settled = _config(rules, budget, grace, timezone, units, config, provider, **learning)
         self._start(State.new(settled), settled, Saver())
 
     @classmethod
@@ -77,16 +86,41 @@ class Monitor(Learner):
     ) -> list[Alert]:
         """Take an event, as `learn` does, and give the alerts up to its time and those that it raises."""
         checked = checked_event((event, time, key, id))
-        return self._player.step(checked, self._move_to(checked.time))
+        return self._step(checked, self._move_to(checked.time))
 
     def advance(self, time: Time | None = None) -> list[Alert]:
         """Say that nothing more has happened up to a time, or up to now, and give the alerts of that."""
-        return self._player.step(None, self._move_to(None if time is None else epoch(time)))
+        return self._step(None, self._move_to(None if time is None else epoch(time)))
 
     def expected(self) -> list[Expectation]:
         """The heads that are waited for, soonest first."""
         waiting = (each for each in self._engine.watching.matcher.open.values() if not each.overdue)
         return sorted(waiting, key=lambda each: each.latest)
+
+    def incidents(self) -> list[Incident]:
+        """Those that are open, oldest first."""
+        return sorted(
+            (row.incident for row in self._engine.watching.incidents.open.values()), key=attrgetter("opened")
+        )
+
+    def notices(self) -> list[Notice]:
+        """The changes in what is watched since the last call, or the latest 200 of them."""
+        notices = list(self._notices)
+        self._notices.clear()
+        return notices
+
+    def accept(self, incident: str) -> None:
+        """Take what an open incident tells of as the new normal, and close it."""
+        if incident not in self._engine.watching.incidents.open:
+            raise EdgeNeError(f"{incident!r} is no open incident's id")
+        self._obey(Correction("accept", incident))
+
+    def freeze(self) -> None:
+        """Take all that has been learned as normal, and keep it so."""
+        self._obey(Correction("freeze"))
+
+    def thaw(self) -> None:
+        self._obey(Correction("thaw"))
 
     def rules(self) -> list[Rule]:
         """The written rules and the confirmed ones, best first."""
@@ -94,8 +128,20 @@ class Monitor(Learner):
 
     def _open_engine(self, state: State, config: Config) -> Engine:
         self._now = -math.inf
+        self._notices: deque[Notice] = deque(maxlen=_NOTICES_KEPT)
         self._player = Player(start_engine(state, config, self._saver.models))
         return self._player.engine
+
+    def _step(self, event: Event | None, now: float) -> list[Alert]:
+        self._player.feed(event, now)
+        changes = self._engine.take()
+        self._notices += changes.notices
+        return changes.alerts
+
+    def _obey(self, correction: Correction) -> None:
+        self._engine.obey(correction)
+        self._studied()
+        self._notices += self._engine.take().notices
 
     def _move_to(self, time: float | None) -> float:
         time = clock.time() if time is None else time
@@ -111,6 +157,7 @@ def _config(
     budget: float | None = None,
     grace: Duration | None = None,
     timezone: str | None = None,
+    units: str | Sequence[str] | None = None,
     config: str | PathLike[str] | None = None,
     provider: str | None = None,
     **learning: Any,
@@ -130,6 +177,7 @@ def _config(
         rule=(*read.rule, *map(_written, rules)),
         alerts=alerts,
         learning=replace(read.learning, **learning),
+        units=read.units if units is None else units if isinstance(units, str) else tuple(units),
         timezone=timezone or read.timezone,
         provider=provider or read.provider,
     )
@@ -138,6 +186,12 @@ def _config(
 def _written(rule: Sequence[Any]) -> HandRule:
     try:
         body, head, *limits = () if isinstance(rule, str) else rule
-        return HandRule(checked_event(body).name, checked_event(head).name, *map(duration, limits))
+        return HandRule(checked_event(body).name, _heads(head), *map(duration, limits))
     except (TypeError, ValueError) as error:
         raise EdgeNeError(f"the rule {rule!r} is not (body, head, within): {error}") from None
+
+
+def _heads(head: str | Sequence[str]) -> tuple[str, ...]:
+    if not (heads := tuple(checked_event(each).name for each in ([head] if isinstance(head, str) else head))):
+        raise ValueError("it has no head")
+    return heads

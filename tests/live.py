@@ -8,8 +8,10 @@ from contextlib import contextmanager
 
 from paho.mqtt.client import Client, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
+from typer.testing import CliRunner
 
 from edge_ne.benchmarks.rig import EDGE_NE, until
+from edge_ne.cli import app
 from edge_ne.edge.launch.serve import open_daemon
 
 
@@ -18,6 +20,14 @@ def run(*arguments, check=True):
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def command(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return (
+        [json.loads(line) for line in result.stdout.splitlines()] if "--json" in arguments else result.stdout
+    )
 
 
 def run_json(*arguments):

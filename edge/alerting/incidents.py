@@ -89,6 +89,11 @@ class Incidents:
         self.next_deadline: Seconds = math.inf
         self._plan()
 
+    @property
+    def ailing(self) -> set[str]:
+        """The watches that are in an open incident."""
+        return {watch for row in self.open.values() for watch in row.watches}
+
     def admit(self, finding: Finding) -> Finding | None:
         ties = list(_ties(finding))
         row = next(filter(None, (self._joinable(tie, finding.time) for tie in ties)), None)

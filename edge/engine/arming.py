@@ -11,6 +11,7 @@ from edge_ne.edge.alerting.controls import Controls
 from edge_ne.edge.engine.linking import components
 from edge_ne.edge.watches.outcomes import Pair
 from edge_ne.edge.watches.watch import Link, Watch
+from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.core.units import UNIT, Unit
 from edge_ne.trainer.discovery.rules import Rule
 
@@ -50,10 +51,15 @@ def armed_links(
     for id_, link in links.items():
         if id_ in chosen or is_named(link, controls.pinned):
             armed[id_] = link
-        elif budget and (wider := link.baseline.widened()):
+        elif budget and (wider := link.baseline.widened()) and _means_something(link, wider.limit):
             armed[id_] = replace(link, baseline=wider, pairing=replace(link.pairing, one_each=False))
     stated = (rule for rule in rules if rule.manual or (rule.pinned and rule.id not in armed))
     return armed | {rule.id: Link.stated_by(rule) for rule in stated}
+
+
+def _means_something(link: Link, limit: float) -> bool:
+    """A state may last any time. But past its body's next turn, nobody can say whose a head is."""
+    return link.keyed or limit < link.baseline.cycle or same_signal(link.body, link.heads[0])
 
 
 def pairs(rules: Sequence[Rule], links: Mapping[str, Link]) -> list[Pair]:

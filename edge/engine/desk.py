@@ -59,6 +59,9 @@ class EngineDesk:
         history = self._history(name)
         return bool(history.times) and (history.settled is None or history.times[0] <= millis(start))
 
+    def is_awaited(self, name: str, key: str | None) -> bool:
+        return self._watching.matcher.is_awaited(name, key)
+
     def leading_to(self, name: str) -> tuple[str, ...]:
         return self._watching.graph.leading_to(name)
 

@@ -36,6 +36,7 @@ _YOUNG = 50  # cases, under which a link gives way to one with more heads
 _SHORTEST_CHAIN = 5  # types
 _LOCKSTEP = 0.9
 _REACH = 3  # times a rule's longest lag, beyond which a head is another body's
+_SHARP = 2  # times its shortest lag, within which a rule has its longest
 _FORECAST_RARITY = 0.01
 
 
@@ -84,9 +85,11 @@ class Linker:
                     self._admit(link)
 
     def chains(self) -> dict[str, str]:
-        """For each type of a machine whose steps go in lockstep, a name for that machine."""
-        pairs = [link.names for link in self._real(self.links.values()) if link.lockstep]
-        groups = components(pairs)
+        """For each type of a machine whose steps go in lockstep, or of a keyed process, a name for that."""
+        steps = [link for link in self.links.values() if link.exact]
+        bodies = {link.body for link in steps if self._pool.series(link.body).keyed}
+        chained = (link for link in steps if link.lockstep or bodies.issuperset(link.names))
+        groups = components(link.names for link in self._real(chained))
         sizes: dict[str, int] = defaultdict(int)
         for group in groups.values():
             sizes[group] += 1
@@ -177,7 +180,8 @@ class Linker:
         baseline = fit_baseline(step.cases, self._terms.allowance)
         if not baseline.precise and not step.cases.are_independent:
             return None
-        link = Link(id=id_, names=(step.body, *step.heads), baseline=baseline, pairing=step.pairing)
+        names, keyed = (step.body, *step.heads), self._pool.series(step.body).keyed
+        link = Link(id=id_, names=names, baseline=baseline, pairing=step.pairing, keyed=keyed)
         return link if rivals or (len(own) < _MOST_LINKS_OF_A_BODY and not self._is_implied(link)) else None
 
     def _admit(self, link: Link) -> None:
@@ -289,7 +293,8 @@ def _gives_way(known: Link, step: Step) -> bool:
 def _step_of(pool: Pool, body: str, head: str, rule: Rule) -> Step | None:
     """The way of pairing that suits one of discovery's rules, if any makes it dependable."""
     pairings = [Pairing(reach=_REACH * rule.lag_high, reopens=reopens) for reopens in (True, False)]
-    if rule.lag_low > pool.series(body, deep=True).usual_gap:  # Several bodies are on their way at once.
+    is_sharp = rule.lag_high < _SHARP * rule.lag_low
+    if is_sharp and rule.lag_low > pool.series(body, deep=True).usual_gap:  # Several bodies are on their way.
         pairings = [Pairing(rule.lag_low, rule.lag_high, one_each=True)]
     steps = []
     for pairing in pairings:

@@ -81,6 +81,10 @@ class Matcher:
             return self._grace
         return min(max(link.grace, 2 * self._delay), LONGEST_GRACE) if link else LONGEST_GRACE
 
+    def is_awaited(self, head: str, key: str | None) -> bool:
+        queues = (self._waiting.get((pair.id, key), {}) for pair in self._by_head.get(head, ()))
+        return any(each.alerting and not each.excused for queue in queues for each in queue.values())
+
     def follow(self, pairs: Iterable[Pair]) -> None:
         """Follow these from now on. Expectations of any others end in silence."""
         self._pairs = {pair.id: pair for pair in pairs}

@@ -6,7 +6,7 @@ from edge_ne.edge.alerting.notices import Notice, NoticeKind
 from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.timetext import Seconds, format_instant, say_duration
 
-_WIDENED = 1.5  # times
+_WIDENED = 2.5  # times. Less than this is a limit settling down.
 
 
 def notices(

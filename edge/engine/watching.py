@@ -57,6 +57,7 @@ class Watching:
         self._stages: list[Stage] = [Mute(state.site.controls), Inhibit(repeats), repeats, self.incidents]
         self._kinds = {kind.name: kind(EngineDesk(self, kind)) for kind in config.alerts.kinds}
         self._books = watch_books(state.ledger, config.alerts.kinds)
+        self._chosen = state.ledger.book("chosen", bool)
         self._known_units: dict[Unit, None] = {}
         self._alerting: dict[str, Link] = {}
         self._by_event: dict[str, list[Kind[Any]]] = {}
@@ -113,8 +114,10 @@ class Watching:
             audible[kind] = {each.id: each for each in watches if not arming.is_named(each, controls.muted)}
         offers = [offer for name, kind in self._kinds.items() for offer in kind.offer(audible[name])]
         offers += arming.offers(audible[LINKS].values())
-        chosen = budget.choose(
-            offers, budget.for_strays(self._budget, [kind.reserve for kind in self._kinds.values()])
+        to_spend = budget.for_strays(self._budget, [kind.reserve for kind in self._kinds.values()])
+        chosen = budget.choose(offers, to_spend, self._chosen, self.incidents.ailing if self._budget else ())
+        self._chosen.replace_all(
+            {offer.watch: True for offer in offers if offer.cost and offer.watch in chosen}
         )
         self.links = arming.armed_links(audible[LINKS], rules, controls, chosen, self._budget)
         self.graph = arming.Graph(self.links.values())

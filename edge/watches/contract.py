@@ -100,6 +100,9 @@ class Desk(Protocol):
     def remembers(self, name: str, start: float) -> bool:
         """Whether this type has come at all, and each of its events since a time is remembered."""
 
+    def is_awaited(self, name: str, key: str | None) -> bool:
+        """Whether this type will be told as overdue if it does not come."""
+
     def grace_for(self, link: Link) -> float: ...
 
     def leading_to(self, name: str) -> tuple[str, ...]:

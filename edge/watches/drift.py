@@ -39,10 +39,12 @@ class Drift(Kind[Watch]):
             if not link.baseline.is_drift(band, tally.shift):
                 return
             usual, now = band.usual, link.baseline.shifted(band, tally.shift)
-            change = f"{abs(now / max(usual, link.baseline.slack) - 1):.0%} {'longer' if now > usual else 'shorter'}"
+            share = abs(now - usual) / max(usual, link.baseline.slack)
+            change = f"{share:.0%} {'longer' if now > usual else 'shorter'}"
             message = (
                 f"{' or '.join(link.heads)} has drifted: it now takes about {say_duration(now)} after "
-                f"{link.body_in_words}, {change} than the {say_duration(usual)} that is normal"
+                f"{link.body_in_words}, {change} than the "
+                f"{say_duration(usual)} that is normal"
             )
             evidence = {"lag": round(now, 3), "usual": usual}
             self._told[link.id] = size

@@ -84,7 +84,9 @@ class Unprompted(Kind[Link]):
         if not (watch := self._watches.get(id_)) or not self._lacks_body(watch, key, head_time):
             return
         baseline, (body, head) = watch.baseline, watch.names
-        if not self.desk.was_heard(body, head_time - baseline.limit, head_time):
+        if self.desk.is_awaited(body, key) or not self.desk.was_heard(
+            body, head_time - baseline.limit, head_time
+        ):
             return
         earlier, self._missed[id_] = self._missed.get(id_, 0), self._missed.get(id_, 0) + 1
         kept, cases, usual = (

@@ -42,6 +42,7 @@ class Link(Watch, frozen=True, kw_only=True):
     lift: float = 0.0
     p_value: float = 1.0
     lockstep: bool = False
+    keyed: bool = False
     written: bool = False
     shared: str | None = None
 

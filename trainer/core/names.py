@@ -19,10 +19,12 @@ END_OF = {
 }
 ENDINGS = frozenset({*END_OF.values(), "ended", "close", "finish", "finished", "done"})
 
-# Without an `=`, only a word tells a state. A digit there is more often the number of a machine.
+# A 0 or a 1 is a state only as a whole level. After `_` it is more often the number of a machine.
 _LEVELS = {"true", "false", "locked", "unlocked", "up", "down", "high", "low", "detected", "clear"}
 _STATE_WORDS = "|".join(sorted({*END_OF, *ENDINGS, *_LEVELS}))
-_WITH_STATE = re.compile(rf"(.+)=([^=]*)|(.+)[/._: -]({_STATE_WORDS})", re.IGNORECASE | re.ASCII | re.DOTALL)
+_WITH_STATE = re.compile(
+    rf"(.+)=([^=]*)|(.+)[/._: -]({_STATE_WORDS}|(?<=/)[01])", re.IGNORECASE | re.ASCII | re.DOTALL
+)
 
 
 class Name(NamedTuple):

@@ -30,6 +30,7 @@ _SCREEN_SHARE = 0.75
 _NEAREST = 12  # candidates for a body. Whatever lies further is left to the vectors.
 _OWNED = 0.8  # of an alternative's events must be answers to this body
 _MOSTLY_IDLE = 0.5  # of the time between two bodies
+_PROMPT = 0.2  # The same for alternatives, since one thing or another always happens in the end.
 _STILL_ANSWERED = 5  # bodies, of which one must have been
 
 
@@ -68,9 +69,9 @@ def nearest_followers(pool: Pool, body: str, bodies: Series) -> list[str]:
     return [head for _, head in steady[:_NEAREST]]
 
 
-def is_idle_time(pool: Pool, body: str, head: str, cases: Cases) -> bool:
+def is_idle_time(pool: Pool, body: str, head: str, cases: Cases, share: float = _MOSTLY_IDLE) -> bool:
     """Whether a lag is only the uneven wait for the next cycle, which nobody has promised."""
-    if end_name(body) == head or np.median(cases.answered) < _MOSTLY_IDLE * pool.series(body).usual_gap:
+    if end_name(body) == head or np.quantile(cases.answered, 0.9) < share * pool.series(body).usual_gap:
         return False
     return not fit_bands(cases.answered, 0.01, cases.resolution).precise
 
@@ -158,9 +159,9 @@ def _alternatives(pool: Pool, body: str, first: str) -> Step | None:
             break
     heads.sort(key=lambda head: -pool.events_of(head))
     pairing = Pairing(min(floor_between(pool, body, head) for head in heads))
-    if len(heads) > 1 and holds(cases := pool.cases(body, heads, pairing)[-SAMPLE:]):
-        return Step(body, tuple(heads), pairing, cases)
-    return None
+    if len(heads) < 2 or not holds(cases := pool.cases(body, heads, pairing)[-SAMPLE:]):
+        return None
+    return None if is_idle_time(pool, body, "", cases, _PROMPT) else Step(body, tuple(heads), pairing, cases)
 
 
 def _answered(bodies: Series, heads: Series) -> Mask:

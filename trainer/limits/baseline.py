@@ -24,6 +24,9 @@ DRIFTED = math.log(1.1)
 """A precise lag that has moved by this much, in the log, is no longer what it was."""
 
 _DRIFT_IN_BAND = 0.4  # of the way from the usual lag to its limit
+_LONG_TAIL = 5  # times the usual lag
+_STEADY_PACE = 5  # The mean gap between bodies over the median, which nights and weekends raise.
+_TAIL_HALF_LIFE = 30 * DAY
 _PROVEN = 100  # cases without a stray, after which any stray is a fault
 _SETTLED = 200  # cases, after which a precise baseline stands still, so that wear cannot creep into it
 _GROWTH = 0.1
@@ -33,7 +36,8 @@ _TRIFLE, _LONGEST_TRIFLE = 0.005, 5.0  # of the time between bodies, and seconds
 _FEWEST_APART = 10  # waits that do not overlap
 _FAULTS_KEPT = 20
 _SHORTEST_AVERAGE_DAYS = 7  # So that a young watch with a clean record may alert.
-_UNSEEN_BROAD, _UNSEEN_PRECISE = 0.25, 0.02  # strays, beyond those in the sample
+# Strays to be reckoned with beyond those in the sample. People are full of surprises.
+_UNSEEN_BROAD, _UNSEEN_PROVEN, _UNSEEN_PRECISE = 1.0, 0.2, 0.02
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Span = Annotated[float, msgspec.Meta(ge=0, le=LATEST)]
@@ -85,6 +89,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
         wide: The limit to fall back on where the budget cannot pay for the strays. None if there is none.
         slack: Seconds that mean nothing.
         cases: How many it rests on, of which `strays` were outside its bands, over `days`.
+        fitted_on: How many it had when its bands were fitted, at `fitted_until`. None, if they were stated.
         began: When it was first fixed. A refinement keeps this, and a new normal does not.
         until: The last body that it has judged.
         changed_since: The first body of a fault that is going on.
@@ -100,6 +105,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
     strays: _Count = 0
     days: _Span = 0.0
     fitted_on: _Count = 0
+    fitted_until: _Instant = 0.0
     began: _Instant = 0.0
     until: _Instant = 0.0
     changed_since: _Instant | None = None
@@ -116,13 +122,18 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
         return self.days * DAY / max(self.cases, 1)
 
     @property
+    def has_long_tail(self) -> bool:
+        """As what people do has. A head that is merely slow is then no fault, but more of the tail."""
+        return not self.precise and self.limit > _LONG_TAIL * (self.bands[0].usual + self.slack)
+
+    @property
     def is_proven(self) -> bool:
         return self.cases >= _PROVEN and not self.strays
 
     @property
     def cost(self) -> float:
         """Needless alerts a day, within its bands."""
-        unseen = _UNSEEN_PRECISE if self.precise else _UNSEEN_BROAD
+        unseen = _UNSEEN_PRECISE if self.precise else _UNSEEN_PROVEN if self.is_proven else _UNSEEN_BROAD
         return self.strays / max(self.days, 1 / 1440) + unseen / max(self.days, _SHORTEST_AVERAGE_DAYS)
 
     def nearest(self, lag: Seconds) -> Band:
@@ -165,6 +176,7 @@ def fit_baseline(cases: Cases, allowance: float) -> Baseline:
         strays=int(_strays(bands, cases.lags).sum()),
         days=days,
         fitted_on=len(cases),
+        fitted_until=float(cases.times[-1]),
         began=float(cases.times[-1]),
         until=float(cases.times[-1]),
     )
@@ -178,6 +190,9 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
     strays = np.flatnonzero(_strays(baseline.bands, new.lags))
     if has_drifted(baseline, new):
         return replace(baseline, changed_since=baseline.changed_since or float(new.times[-FEWEST_CASES]))
+    only_slow = np.isfinite(new.lags[strays]).all() and len(strays) <= max(len(new) // 2, 1)
+    if len(strays) and only_slow and not baseline.precise and not _is_machine(baseline, cases):
+        return _refitted(baseline, cases, allowance) or baseline
     if not len(strays) and baseline.changed_since is None:
         return _grown(baseline, cases, new, allowance)
     since = baseline.changed_since or float(new.times[strays[0]])
@@ -214,6 +229,13 @@ def has_drifted(baseline: Baseline, cases: Cases) -> bool:
     return baseline.is_drift(baseline.nearest(latest[-1]), shift)
 
 
+def _is_machine(baseline: Baseline, cases: Cases) -> bool:
+    """Whether a broad lag has kept to its limit for long, at a steady pace rather than in sittings."""
+    gaps = np.diff(cases.times)
+    steady = len(gaps) > 0 and gaps.mean() <= _STEADY_PACE * np.median(gaps)
+    return bool(baseline.is_proven and steady and not baseline.has_long_tail)
+
+
 def _strays(bands: tuple[Band, ...], lags: Floats) -> Mask:
     inside: Mask = np.any([(lags >= band.low) & (lags <= band.high) for band in bands], axis=0)
     return ~inside
@@ -240,6 +262,12 @@ def _refitted(baseline: Baseline, cases: Cases, allowance: float) -> Baseline | 
     if len(cases.answered) < max(min(baseline.fitted_on, _SETTLED) // 2, FEWEST_CASES // 2):
         return None
     fresh = fit_baseline(cases, allowance)
+    if baseline.has_long_tail and not fresh.precise:  # A busy sensor's latest cases are those of one sitting.
+        kept = 0.5 ** ((fresh.until - baseline.fitted_until) / _TAIL_HALF_LIFE)
+        bands = (Band(0, fresh.bands[0].usual, round(max(fresh.limit, kept * baseline.limit), 3)),)
+        wide = fresh.wide and round(max(fresh.wide, kept * (baseline.wide or 0), bands[0].high), 3)
+        strays = int(_strays(bands, cases[-SAMPLE:].lags).sum())
+        fresh = replace(fresh, bands=bands, wide=wide, strays=strays)
     return replace(fresh, began=baseline.began, faults=baseline.faults, tolerant=baseline.tolerant)
 
 

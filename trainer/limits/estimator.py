@@ -72,9 +72,11 @@ def is_narrow(ordered: Floats, slack: float) -> bool:
 
 
 def _band_around(peak: Floats, rarity: float, least: float) -> Band:
-    """A peak that has sharp edges, as a scan cycle gives, is not taken to have tails."""
+    """A controller's scan cycle gives jitter with sharp edges, so a peak of that size is not given tails."""
     usual = _quantile(peak, 0.5)
     beyond = max(_BEYOND_EDGES * float(peak[-1] - peak[0]) * (1 + _FEWEST_IN_A_PEAK / len(peak)), least)
+    if _quantile(peak, 0.9) - _quantile(peak, 0.1) > _MACHINE_JITTER:
+        beyond = math.inf
     low = max(-_tail_limit(-peak[::-1], rarity), float(peak[0]) - beyond)
     high = min(_tail_limit(peak, rarity), float(peak[-1]) + beyond)
     low = min(low, usual / _PRECISE_MARGIN, _quantile(peak, 0.1) - least)

@@ -173,10 +173,10 @@ def test_a_track_record_outlasts_muting_and_a_crash(tmp_path):
         engine.advance(START + 2000)
         recorder.write(engine.take())
         [rule] = engine.state.rules
-        assert TrackRecords(read_state(tmp_path).ledger).of(rule).lapses == (START,)
+        assert TrackRecords(read_state(tmp_path).ledger).of(rule).trials == 1
         engine.obey(Correction("mute", "done"))
         recorder.write(engine.take())
-    assert TrackRecords(read_state(tmp_path).ledger).of(rule).lapses == (START,)
+    assert TrackRecords(read_state(tmp_path).ledger).of(rule).trials == 1
 
 
 def test_a_snapshot_does_not_follow_the_engine(engine):

@@ -1,30 +1,19 @@
 """The commands that need no broker."""
 
-import json
 import shutil
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from edge_ne.cli import app
 from edge_ne.edge.storage.store import read_state
 from edge_ne.trainer.core.errors import EdgeNeError
-from tests.live import run
+from tests.live import command, run
 from tests.streams import after, irregular, stream, write_csv
 
 BODIES = irregular(80)
 EVENTS = stream(pump=BODIES, full=np.delete(after(BODIES, 300), 60))
-
-
-def command(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return (
-        [json.loads(line) for line in result.stdout.splitlines()] if "--json" in arguments else result.stdout
-    )
 
 
 @pytest.fixture

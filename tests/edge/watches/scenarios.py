@@ -31,3 +31,38 @@ def unusual_time():
     return Scenario(
         stream(make_breakfast=mornings), stream(make_breakfast=nights), "make_breakfast", nights[1] + 60
     )
+
+
+def _cycles(count, lags, healthy=120):
+    """`oven/shut` and then `oven/open`, at these lags once the healthy cycles are over."""
+    bodies = irregular(healthy + count, least=400, spread=400).round(3)
+    heads = after(bodies, 180)
+    heads[healthy:] = bodies[healthy:] + lags
+    parts = slice(healthy), slice(healthy, None)
+    history, live = (stream(**{"oven/shut": bodies[part], "oven/open": heads[part]}) for part in parts)
+    return Scenario(history, live, "oven/open", heads[-1] + 60)
+
+
+def late():
+    return _cycles(2, [230, 180])
+
+
+def early():
+    return _cycles(2, [40, 180])
+
+
+def drift():
+    return _cycles(24, 210)
+
+
+def unprompted():
+    scenario = _cycles(3, 180)
+    del scenario.live[2]
+    return scenario
+
+
+def novel():
+    scenario = _cycles(1, 180)
+    scenario.live += stream(**{"oven/smoke": [scenario.end - 30, scenario.end - 20]})
+    scenario.subject, scenario.frozen = "oven/smoke", True
+    return scenario

@@ -36,6 +36,8 @@ def teach(engine, scenario):
     player = Player(engine)
     for event in scenario.history:
         player.feed(event, event.time)
+    if scenario.frozen:
+        engine.obey(Correction("freeze"))
     engine.adopt(engine.study(thorough=True).run())
     return engine
 
@@ -71,6 +73,7 @@ def test_the_fault_raises_one_alert_with_its_subject_and_evidence(kind, scenario
     assert scenario.subject in alert.subjects
     assert scenario.subject in alert.message
     assert alert.evidence
+    assert alert.incident
     assert len({each.id for each in alerts}) == len(alerts)
     assert {each.resolves for each in alerts} <= {None, *(each.id for each in alerts)}
 

@@ -28,9 +28,10 @@ def test_a_missing_head_raises_one_alert_in_plain_words():
     [alert], _ = backtest(stream(pump=BODIES, full=np.delete(HEADS, 100)))
     assert (alert.kind, alert.body, alert.head, alert.subjects) == ("overdue", "pump", "full", ("full",))
     assert alert.body_time == format_instant(BODIES[100])
-    assert format_instant(BODIES[100] + 330) < alert.time < format_instant(BODIES[100] + 400)
+    assert format_instant(BODIES[100] + 360) < alert.time < format_instant(BODIES[100] + 450)
     assert re.fullmatch(
-        r"full has not come: pump was 5.9 min ago, .* 5.4 min in (\d+) of \1 cases", alert.message
+        r"full has not come: pump was 6.5 min ago, and it came within 6 min in 100 of 100 cases",
+        alert.message,
     )
     assert alert.evidence["usual"] == pytest.approx(300, rel=0.01)
 
@@ -114,5 +115,13 @@ def test_a_pinned_rule_alerts_whatever_the_budget(tmp_path):
         control(tmp_path, action, "pump", "full")
         monitor = Monitor.load(tmp_path, budget=0, provider="numpy")
         assert [
-            each.head for each in monitor.observe("pump", BODIES[-1]) + monitor.advance(HEADS[-1] + 200)
+            each.head for each in monitor.observe("pump", BODIES[-1]) + monitor.advance(HEADS[-1] + 300)
         ] == expected
+
+
+def test_a_written_list_of_heads_is_answered_by_any():
+    events = stream(scan=START + np.arange(3) * 1000, ok=[START + 20], reject=[START + 1020, START + 2500])
+    (overdue, resolved), _ = backtest(events, written(("scan", ("ok", "reject"), 60)))
+    assert (overdue.subjects, overdue.body_time) == (("ok", "reject"), format_instant(START + 2000))
+    assert overdue.message.startswith("ok or reject has not come")
+    assert resolved.resolves == overdue.id

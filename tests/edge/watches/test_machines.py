@@ -1,0 +1,160 @@
+"""What is caught on machines and processes, with no settings."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from edge_ne.edge.config import Alerts, Config, Duration
+from edge_ne.edge.engine.player import Player
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.timetext import DAY
+from tests.lines import machine, watched
+from tests.streams import START, engine_for, in_order
+
+UNITS = Config(provider="numpy", units="hall/{unit}/")
+
+
+def said(alerts):
+    return Counter((alert.kind, *alert.subjects) for alert in alerts)
+
+
+def press(missing=lambda cycle: False, lag=lambda cycle: 60):
+    return lambda cycle: [("down", 0), (None if missing(cycle) else "up", lag(cycle))]
+
+
+def test_a_fault_that_recurs_keeps_alerting_with_true_evidence():
+    alerts, test = watched(machine(press(lambda cycle: cycle >= 150 and cycle % 20 == 10), 500))
+    assert said(alerts) == {("overdue", "up"): 18}
+    assert (alerts[-1].evidence["answered"], alerts[-1].evidence["cases"]) == (473, 490)
+    assert test.notices == []
+
+
+def test_strays_that_a_young_baseline_makes_likely_refine_it():
+    alerts, test = watched(machine(press(lambda cycle: cycle >= 25 and cycle % 10 == 0), 300))
+    assert 0 < len(alerts) <= 4
+    assert [notice.kind for notice in test.notices] == ["stopped"]
+
+
+def test_a_lasting_fault_is_one_incident_and_the_watch_is_there_after_it():
+    alerts, test = watched(machine(press(lambda cycle: 120 <= cycle < 220 or cycle == 230), 240))
+    assert said(alerts) == {("overdue", "up"): 101}
+    assert [(each.alerts, each.state) for each in test.incidents.values()] == [(100, "closed"), (1, "closed")]
+
+
+def test_wear_is_told_as_drift_and_not_as_a_storm_of_late_heads():
+    alerts, test = watched(machine(press(lag=lambda cycle: 60 + max(cycle - 210, 0) / 10), 560))
+    assert {alert.kind for alert in alerts} == {"drift"}
+    assert 66 <= alerts[0].evidence["lag"] <= 70
+    assert len(alerts) == 2
+    assert len(test.incidents) == 1
+
+
+@pytest.mark.parametrize(("frozen", "notices"), [(False, ["new_normal"]), (True, ["frozen"])])
+def test_a_change_becomes_normal_after_the_stated_time_unless_frozen(frozen, notices):
+    events = machine(press(lag=lambda cycle: 60 if cycle < 120 else 180), 300)
+    config = Config(provider="numpy", alerts=Alerts(new_normal_after=Duration(DAY / 2)))
+    alerts, test = watched(events, config, freeze_at=events[239].time if frozen else None)
+    assert [notice.kind for notice in test.notices] == notices
+    overdue = said(alerts)["overdue", "up"]
+    assert overdue == 180 if frozen else 50 < overdue < 70
+
+
+def test_either_of_two_heads_answers():
+    def steps(cycle):
+        return [("inspect", 0), (None if cycle == 130 else "reject" if cycle % 7 == 3 else "pass", 60)]
+
+    assert said(watched(machine(steps, 140))[0]) == {("overdue", "pass", "reject"): 1}
+
+
+def test_a_head_that_only_now_takes_anothers_place_is_a_fault():
+    def steps(cycle):
+        return [("inspect", 0), ("jam" if cycle >= 120 and cycle % 10 == 0 else "pass", 60)]
+
+    assert said(watched(machine(steps, 250))[0]) == {("overdue", "pass"): 13}
+
+
+def test_two_recipes_have_a_band_each():
+    lags = {130: 140}
+    alerts, _ = watched(machine(press(lag=lambda cycle: lags.get(cycle, 240 if cycle % 3 else 60)), 140))
+    assert said(alerts) == {("early", "up"): 1}
+
+
+def test_of_two_events_in_one_second_the_first_heard_is_the_body():
+    events = machine(lambda cycle: [("zap", 0), (None if cycle == 70 else "ack", 0)], 80)
+    alerts, _ = watched([event._replace(time=float(round(event.time))) for event in events])
+    assert [(alert.kind, alert.body, alert.head) for alert in alerts] == [("overdue", "zap", "ack")]
+
+
+def test_three_bodies_in_a_key_need_three_heads():
+    def steps(cycle):
+        return [("sent", 2)] * 3 + [("stored", 20), ("stored", 2), (None if cycle == 70 else "stored", 2)]
+
+    [alert], _ = watched(machine(steps, 80, keyed=True))
+    assert (alert.key, alert.message[:29]) == ("job70", "stored for job70 is one short")
+
+
+def test_a_job_of_days_is_watched():
+    steps = press(lambda cycle: cycle == 40, lambda cycle: 2 * DAY)
+    assert said(watched(machine(steps, 45, pause=(DAY, 9 * DAY)))[0]) == {("overdue", "up"): 1}
+
+
+def test_a_type_that_comes_twice_in_a_cycle_is_judged_by_its_turn():
+    def steps(cycle):
+        return [
+            ("in", 3),
+            ("drive", 1),
+            ("halt", 6 if cycle == 80 else 2),
+            ("out", 3),
+            ("drive", 1),
+            ("halt", 6),
+        ]
+
+    alerts, _ = watched(machine(steps, 90, pause=(0, 0)))
+    assert "drive (following in)" in alerts[0].message
+    assert len({alert.incident for alert in alerts}) == 1
+
+
+def test_a_line_of_sixty_steps_reads_as_a_chain_and_a_stoppage_names_its_first_step():
+    def steps(cycle):
+        return [(f"s{step:02}", 900 if (cycle, step) == (44, 17) else 0.5) for step in range(60)]
+
+    engine, events = engine_for(Config(provider="numpy")), machine(steps, 46, pause=(0, 0))
+    engine.learn(events[: 40 * 60])
+    player = Player(engine)
+    for event in events[40 * 60 :]:
+        player.feed(event, event.time)
+    changes = engine.take()
+    assert {(rule.body, rule.head) for rule in engine.state.rules} == {
+        (f"s{step:02}", f"s{(step + 1) % 60:02}") for step in range(60)
+    }
+    assert len(changes.expected) <= 6 * 60
+    assert [(alert.kind, alert.head) for alert in changes.alerts] == [("overdue", "s17"), ("resolved", "s17")]
+
+
+def unit(name, cycles, seed, lag=40, missing=(), start=START):
+    def steps(cycle):
+        return [(f"hall/{name}/load", 0), (None if cycle in missing else f"hall/{name}/weld", lag)]
+
+    return machine(steps, cycles, seed=seed, start=start)
+
+
+def test_a_new_unit_is_watched_from_its_first_cycle():
+    known = unit("m1", 60, 1)
+    events = known + unit("m2", 3, 2, missing=[0], start=known[-1].time + 100)
+    assert said(watched(events, UNITS)[0]) == {("overdue", "hall/m2/weld"): 1}
+    assert watched(events)[0] == []
+
+
+def test_a_unit_that_is_steadily_slower_than_its_peers_drifts():
+    events = in_order(unit("m1", 80, 1) + unit("m2", 80, 2) + unit("m3", 80, 3, lag=46))
+    assert [alert.subjects for alert in watched(events, UNITS)[0] if alert.kind == "drift"] == [
+        ("hall/m3/weld",)
+    ]
+
+
+def test_waits_that_one_batch_job_ended_are_no_evidence():
+    times = START + np.random.default_rng(0).uniform(0, 20_000, 200)
+    events = [Event("made", time, str(job)) for job, time in enumerate(times)]
+    events += [Event("purged", START + 21_000 + job / 10, str(job)) for job in range(200)]
+    assert watched(in_order(events))[1].engine.watching.links == {}
