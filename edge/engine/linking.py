@@ -36,7 +36,7 @@ _YOUNG = 50  # cases, under which a link gives way to one with more heads
 _SHORTEST_CHAIN = 5  # types
 _LOCKSTEP = 0.9
 _REACH = 3  # times a rule's longest lag, beyond which a head is another body's
-_SHARP = 2  # times its shortest lag, within which a rule has its longest
+_SHARP = 0.8
 _FORECAST_RARITY = 0.01
 
 
@@ -293,9 +293,11 @@ def _gives_way(known: Link, step: Step) -> bool:
 def _step_of(pool: Pool, body: str, head: str, rule: Rule) -> Step | None:
     """The way of pairing that suits one of discovery's rules, if any makes it dependable."""
     pairings = [Pairing(reach=_REACH * rule.lag_high, reopens=reopens) for reopens in (True, False)]
-    is_sharp = rule.lag_high < _SHARP * rule.lag_low
-    if is_sharp and rule.lag_low > pool.series(body, deep=True).usual_gap:  # Several bodies are on their way.
-        pairings = [Pairing(rule.lag_low, rule.lag_high, one_each=True)]
+    if rule.lag_low > pool.series(body, deep=True).usual_gap:  # Several bodies may be on their way at once.
+        # Only a window narrower than the heads' spacing says whose each is. Two machines that merely keep a
+        # like pace give wider ones.
+        is_sharp = rule.lag_high - rule.lag_low < _SHARP * pool.series(head, deep=True).usual_gap
+        pairings = [Pairing(rule.lag_low, rule.lag_high, one_each=True)] if is_sharp else pairings
     steps = []
     for pairing in pairings:
         cases: Cases = pool.cases(body, [head], pairing)

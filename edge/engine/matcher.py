@@ -243,7 +243,8 @@ class Matcher:
         if hit := hit if hit and hit.earliest <= time + 2 * _ROUNDING else None:
             self._finish(hit, Result.ON_TIME, time, arrival)
         unanswered = next((each for each in waiting.values() if not each.excused), None)
-        if unanswered and unanswered.body_time <= time and (not hit or hit.excused):
+        floor = pair.link.pairing.floor if pair.link else 0
+        if unanswered and unanswered.body_time + floor <= time + _ROUNDING and (not hit or hit.excused):
             if timed and time > unanswered.last_moment:
                 self._finish(unanswered, Result.LATE, time, arrival)
             else:

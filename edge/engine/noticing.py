@@ -14,6 +14,8 @@ def notices(
 ) -> Iterator[Notice]:
     """From the links that alerted before, and those that do now. `renewed` were accepted by the owner."""
     for id_, old in before.items():
+        if id_ != (forward := id_.rpartition("-")[2]) and forward in before:  # Its link speaks for the pair.
+            continue
         new, was = after.get(id_), old.baseline
         pair = f"{old.body_in_words} → {' or '.join(old.heads)}"
         kind: NoticeKind

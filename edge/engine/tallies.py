@@ -24,6 +24,8 @@ class Tallies:
 
     def limit(self, link: Link) -> Seconds:
         baseline = link.baseline
+        if link.pairing.one_each and link.pairing.reach:  # Any later head is the next body's.
+            return min(baseline.limit, link.pairing.reach)
         return baseline.limit * math.exp(max(self.of(link).pace, 0)) if baseline.precise else baseline.limit
 
     def judge(self, link: Link, lag: Seconds) -> Result:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,12 +13,13 @@ import msgspec
 from edge_ne.edge.config import Alerts, Config, Duration
 from edge_ne.edge.daemon.loop import Daemon
 from edge_ne.edge.launch.serve import open_daemon, run_until_signalled
-from edge_ne.edge.launch.simulation import DOOR, LINKS, simulate
+from edge_ne.edge.launch.simulation import DOOR, LINKS, PRESS, pressed_parts, simulate
 from edge_ne.firmware_bridge.mqtt.broker import free_port
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.mqtt.replay import replay
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.discovery.rules import Rule
 
 _PATIENCE = 90
@@ -35,8 +37,9 @@ def run_demo(say: Callable[[str], None], *, stay: bool = False) -> None:
 
         def story() -> None:
             try:
-                with Link(daemon.link.address, [daemon.topic("#")]) as link:
-                    _tell(daemon, link, say)
+                address = daemon.link.address
+                with Link(address, [daemon.topic("#")]) as link, Link(address) as site:
+                    _tell(daemon, link, site, say)
             except BaseException:
                 daemon.stopping = True
                 raise
@@ -55,7 +58,7 @@ def run_demo(say: Callable[[str], None], *, stay: bool = False) -> None:
         told.result()
 
 
-def _tell(daemon: Daemon, link: Link, say: Callable[[str], None]) -> None:
+def _tell(daemon: Daemon, link: Link, site: Link, say: Callable[[str], None]) -> None:
     def messages(leaf: str) -> Iterator[Any]:
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline and not daemon.stopping:
@@ -68,16 +71,17 @@ def _tell(daemon: Daemon, link: Link, say: Callable[[str], None]) -> None:
             )
         raise EdgeNeError(f"the demo stopped while it was waiting on {daemon.topic(leaf)}")
 
-    say("This site is simulated: a greenhouse, a workshop and a yard. The broker and the daemon are real.")
+    say("This site is simulated: a greenhouse, a workshop, a yard and a press. All else is real.")
     status = next(status for status in messages("status") if status["online"])
     say(f"Broker: {link.address}   Provider: {status['provider']}   Web page: http://{daemon.config.http}")
     history = simulate(time.time())
-    count = replay(link, "events/history", history)
+    parts = pressed_parts([time.time() - DAY + 47 * part for part in range(150)])
+    count = replay(site, "events/history", parts + history)
     say(f"\nPublished three weeks of history, {count:,} events. It learns:\n")
     last_body = max(event.time or 0 for event in history if event.name == DOOR.body)
     for published in messages("rules"):
         rules = msgspec.convert(published, list[Rule])
-        if len(rules) >= len(LINKS) and any(
+        if len(rules) >= len(LINKS) + len(PRESS) - 1 and any(
             rule.until >= last_body for rule in rules if rule.body == DOOR.body
         ):
             break
@@ -87,10 +91,22 @@ def _tell(daemon: Daemon, link: Link, say: Callable[[str], None]) -> None:
         say(f"  {routine.sentence()}")
 
     say(f"\nNow, live: {DOOR.body}")
-    replay(link, "events/live", [Event(DOOR.body)])
+    replay(site, "events/live", [Event(DOOR.body)])
     expected = next(each for each in messages("expected") if each["head"] == DOOR.head)
     deadline = expected["latest"][11:19]
     say(f"  expected: {DOOR.head} by {deadline} UTC, probability {expected['probability']:.1%}")
     say("This time the light stays off.")
     alert = next(messages("alerts"))
     say(f"  {alert['kind']}: {alert['message']}")
+
+    say("\nNow the press wears, and takes a sixth longer over each part.")
+    now = time.time()
+    replay(site, "events/live", pressed_parts([now + part / 20 for part in range(24)], slower=7 / 6), speed=1)
+    alert = next(each for each in messages("alerts") if each["kind"] == "drift")
+    say(f"  drift: {alert['message']}")
+    say("Then it stops, with five parts inside.")
+    now = time.time()
+    replay(site, "events/live", pressed_parts([now - part / 20 for part in range(5)], steps=1))
+    stopped = list(islice((each for each in messages("alerts") if each["kind"] == "overdue"), 5))
+    say(f"  overdue: {stopped[0]['message']}")
+    say(f"  Incidents for those {len(stopped)} alerts: {len({each['incident'] for each in stopped})}.")

@@ -1,5 +1,6 @@
 """A simulated greenhouse and workshop, whose true rules are known."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,3 +67,18 @@ def simulate(end: float, days: int = 21, seed: int = 1) -> list[Event]:
         (Event(name, round(time, 3)) for name, each in times.items() for time in each),
         key=lambda e: e[1] or 0,
     )
+
+
+PRESS = "press/loaded", "press/formed", "press/ejected"
+_FORMING, _EJECTING = 2.0, 1.0  # seconds
+
+
+def pressed_parts(starts: Sequence[float], *, slower: float = 1.0, steps: int = len(PRESS)) -> list[Event]:
+    """A part for each start, under a key of its own, through the first `steps` of the press."""
+    random, events = np.random.default_rng(2), []
+    for start in starts:
+        lags = np.array([0, slower * _FORMING, _EJECTING]) * random.normal(1, 0.005, len(PRESS))
+        times = (start + lags.cumsum()).round(3).tolist()
+        key = f"part-{round(1000 * start) % 10**7}"
+        events += [Event(name, time, key) for name, time in zip(PRESS[:steps], times, strict=False)]
+    return sorted(events, key=lambda event: event.time or 0)

@@ -42,7 +42,7 @@ class Drift(Kind[Watch]):
             share = abs(now - usual) / max(usual, link.baseline.slack)
             change = f"{share:.0%} {'longer' if now > usual else 'shorter'}"
             message = (
-                f"{' or '.join(link.heads)} has drifted: it now takes about {say_duration(now)} after "
+                f"{' or '.join(link.heads)} has drifted: it has lately taken about {say_duration(now)} after "
                 f"{link.body_in_words}, {change} than the "
                 f"{say_duration(usual)} that is normal"
             )

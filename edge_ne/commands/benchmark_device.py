@@ -1,4 +1,4 @@
-"""`benchmark discovery`, `speed`, `faults` and `soak`."""
+"""`benchmark discovery`, `detection`, `speed`, `faults` and `soak`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +37,23 @@ def discovery(
         print_table(report.graphs)
     if plot:
         plot_discovery(report, plot)
+
+
+@benchmark.command()
+def detection(
+    data: Annotated[list[Path], typer.Option(help="A folder with events.csv and cases.csv.")],
+    freeze: Annotated[bool, typer.Option(help="Freeze what is normal after the known good cases.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Count the faulty cases that are caught in labelled logs, and the good ones that are flagged."""
+    from edge_ne.benchmarks.detection import run_detection
+
+    with progress_bar() as progress:
+        rows = run_detection(data, progress, freeze=freeze)
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(rows)
 
 
 @benchmark.command()

@@ -1,3 +1,4 @@
+from edge_ne.benchmarks.detection import run_detection
 from edge_ne.benchmarks.discovery.scores import plot_discovery, run_discovery
 from edge_ne.benchmarks.reliability.soak import flood
 
@@ -21,3 +22,9 @@ def test_a_flood_of_names_is_evicted_from_a_real_daemon(mosquitto):
     flooded = flood(25_000)
     assert flooded.types_left <= 20_000
     assert flooded.rules_kept == flooded.rules_before > 0
+
+
+def test_a_real_conveyors_faults_are_caught_more_often_than_by_counting(shared_data):
+    ours, counts = run_detection([shared_data / "conveyor"], lambda *_: None)
+    assert ours.caught >= 48 > counts.caught
+    assert ours.flagged <= 2

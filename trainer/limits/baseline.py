@@ -29,6 +29,7 @@ _STEADY_PACE = 5  # The mean gap between bodies over the median, which nights an
 _TAIL_HALF_LIFE = 30 * DAY
 _PROVEN = 100  # cases without a stray, after which any stray is a fault
 _SETTLED = 200  # cases, after which a precise baseline stands still, so that wear cannot creep into it
+_FIRST_SIGNS = 5  # cases
 _GROWTH = 0.1
 _PLAUSIBLE = 0.05
 _WIDE_MARGIN = 3  # times the longest wait
@@ -188,8 +189,10 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
     if not len(new):
         return baseline
     strays = np.flatnonzero(_strays(baseline.bands, new.lags))
-    if has_drifted(baseline, new):
-        return replace(baseline, changed_since=baseline.changed_since or float(new.times[-FEWEST_CASES]))
+    if has_drifted(baseline, cases):
+        return replace(baseline, changed_since=baseline.changed_since or float(cases.times[-FEWEST_CASES]))
+    if has_drifted(baseline, cases, _FIRST_SIGNS):  # Too soon for a verdict, and no time to learn.
+        return baseline
     only_slow = np.isfinite(new.lags[strays]).all() and len(strays) <= max(len(new) // 2, 1)
     if len(strays) and only_slow and not baseline.precise and not _is_machine(baseline, cases):
         return _refitted(baseline, cases, allowance) or baseline
@@ -199,8 +202,8 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
     trials, horizon = int((new.times >= since).sum()), max(min(baseline.cases, _SETTLED) // 2, FEWEST_CASES)
     if len(strays) and trials >= horizon and _is_plausible(baseline, len(strays), trials):
         return _refitted(baseline, cases, allowance) or replace(baseline, changed_since=since)
-    last = float(new.times[strays[-1]]) if len(strays) else since
-    if (new.times > last).sum() >= horizon:  # The fault is over.
+    last = float(new.times[strays[-1] if len(strays) else -1])
+    if not len(strays) or (new.times > last).sum() >= horizon:  # The fault is over.
         faults = (*baseline.faults[1 - _FAULTS_KEPT :], (since, last))
         return replace(baseline, changed_since=None, faults=faults, until=last)
     return replace(baseline, changed_since=since)
@@ -221,9 +224,9 @@ def renew(baseline: Baseline, cases: Cases, allowance: float) -> Baseline | None
     return fresh and (replace(fresh, tolerant=True) if fresh.wide or not fresh.strays else None)
 
 
-def has_drifted(baseline: Baseline, cases: Cases) -> bool:
-    latest = cases[-FEWEST_CASES:].answered.tolist()
-    if not baseline.precise or len(latest) < FEWEST_CASES:
+def has_drifted(baseline: Baseline, cases: Cases, count: int = FEWEST_CASES) -> bool:
+    latest = cases[-count:].answered.tolist()
+    if not baseline.precise or len(latest) < count:
         return False
     shift = float(np.median([baseline.offset(lag, baseline.nearest(lag)) for lag in latest]))
     return baseline.is_drift(baseline.nearest(latest[-1]), shift)

@@ -140,6 +140,8 @@ def test_the_demo_ends_with_an_alert():
     assert "simulated" in told
     assert "greenhouse/tank/full follows greenhouse/pump/started after about 7 min" in told
     assert "overdue: workshop/light/on has not come" in told
+    assert "drift: press/formed has drifted" in told
+    assert "Incidents for those 5 alerts: 1." in told
 
 
 def test_a_real_home_gives_the_same_count_by_broker_and_by_file(

@@ -8,9 +8,9 @@ import pytest
 from edge_ne.edge.config import Alerts, Config, Duration
 from edge_ne.edge.engine.player import Player
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.core.timetext import DAY, format_instant
 from tests.lines import machine, watched
-from tests.streams import START, engine_for, in_order
+from tests.streams import START, engine_for, in_order, stream
 
 UNITS = Config(provider="numpy", units="hall/{unit}/")
 
@@ -111,7 +111,7 @@ def test_a_type_that_comes_twice_in_a_cycle_is_judged_by_its_turn():
         ]
 
     alerts, _ = watched(machine(steps, 90, pause=(0, 0)))
-    assert "drive (following in)" in alerts[0].message
+    assert any("late: 6 s after drive (following in)" in alert.message for alert in alerts)
     assert len({alert.incident for alert in alerts}) == 1
 
 
@@ -130,6 +130,18 @@ def test_a_line_of_sixty_steps_reads_as_a_chain_and_a_stoppage_names_its_first_s
     }
     assert len(changes.expected) <= 6 * 60
     assert [(alert.kind, alert.head) for alert in changes.alerts] == [("overdue", "s17"), ("resolved", "s17")]
+
+
+def test_machines_that_merely_keep_a_like_pace_are_not_linked():
+    events = in_order(unit("m1", 80, 1) + unit("m2", 80, 2) + unit("m3", 80, 3))
+    assert watched(events)[0] == []
+
+
+def test_a_part_that_is_lost_among_several_on_their_way_is_missed_once():
+    starts = START + np.random.default_rng(0).uniform(60, 140, 300).cumsum()
+    ends = np.delete(starts + np.random.default_rng(1).normal(400, 2, 300), 250)
+    [alert], _ = watched(stream(entered=starts, left=ends))
+    assert (alert.kind, alert.body_time) == ("overdue", format_instant(round(starts[250], 3)))
 
 
 def unit(name, cycles, seed, lag=40, missing=(), start=START):
