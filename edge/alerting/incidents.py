@@ -1,4 +1,4 @@
-"""The last stage: alerts with one cause become one incident, which is what a person is told of.
+"""Alerts with one cause become one incident, which is what a person is told of.
 
 An alert joins an open incident if it is of the same watch or the same sensor, or if it comes soon after one
 of a neighbour in the graph of links. The incident closes once each of its watches has been normal again, and
@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.deadlines import Deadlines
 from edge_ne.edge.ledger import Book, Ledger
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds, format_instant
@@ -52,7 +53,7 @@ class OpenIncident(msgspec.Struct, kw_only=True):
         standing: By kind and watch, the latest alert of each that has not been normal since.
         last: The time of its last finding, and `ends` the soonest that it may close.
         hour: When the hour began in which `sent` of its alerts have been let through.
-        told: When it was last published.
+        told: When it was last published, with a count of `alerts_told`.
     """
 
     incident: Incident
@@ -65,6 +66,7 @@ class OpenIncident(msgspec.Struct, kw_only=True):
     hour: float = -math.inf
     sent: int = 0
     told: float = -math.inf
+    alerts_told: int = 0
 
 
 def open_incidents(ledger: Ledger) -> Book[str, OpenIncident]:
@@ -86,8 +88,11 @@ class Incidents:
         self.news: list[Incident] = []
         self._by_tie = {tie: id_ for id_, row in self.open.items() for tie in row.ties}
         self._standing = {place: id_ for id_, row in self.open.items() for place in row.standing}
-        self.next_deadline: Seconds = math.inf
-        self._plan()
+        self._deadlines = Deadlines((id_, _deadline(row)) for id_, row in self.open.items())
+
+    @property
+    def next_deadline(self) -> Seconds:
+        return self._deadlines.next
 
     @property
     def ailing(self) -> set[str]:
@@ -100,7 +105,7 @@ class Incidents:
         if finding.resolves:
             return replace(finding, incident=row.incident.id) if row else finding
         row = self._grow(row, finding) if row else self._begin(finding)
-        finding = replace(finding, incident=row.incident.id, claims=(), depends_on=())
+        finding = replace(finding, incident=row.incident.id)
         if len(row.watches) < _MOST_NAMED:
             row.ties += [tie for tie in ties if tie not in row.ties]
             row.watches += [finding.watch] if finding.watch and finding.watch not in row.watches else []
@@ -110,7 +115,8 @@ class Incidents:
         passes = row.sent < ALERTS_AN_HOUR and finding.time >= row.snoozed
         place = f"{finding.kind} {finding.watch}"
         if finding.lasts and (passes or place not in row.standing):
-            row.standing[place], self._standing[place] = finding, row.incident.id
+            row.standing[place] = replace(finding, claims=(), depends_on=())
+            self._standing[place] = row.incident.id
         row.sent, row.last = row.sent + passes, max(row.last, finding.time)
         row.ends = max(row.ends, finding.time + max(finding.quiet, _QUIET))
         self._store(row, finding.time if finding.time >= row.told + _GROWTH_TOLD_EVERY else None)
@@ -131,12 +137,13 @@ class Incidents:
             for finding in [each for each in row.standing.values() if each.watch not in watches]:
                 self.recover(finding.kind, finding.watch, time)
 
-    def advance(self, now: Seconds) -> None:
-        for row in [row for row in self.open.values() if _deadline(row) <= now]:
-            if row.told < row.last:
-                self._store(row, _deadline(row))
-            else:
-                self._close(row, _deadline(row))
+    def expire(self) -> None:
+        """Tell of the growth of the incident whose deadline is next, or else close it."""
+        id_, due = self._deadlines.pop()
+        if (row := self.open[id_]).incident.alerts > row.alerts_told:
+            self._store(row, due)
+        else:
+            self._close(row, due)
 
     def acknowledge(self, id_: str, time: Seconds) -> None:
         if row := self.open.get(id_):
@@ -186,10 +193,10 @@ class Incidents:
 
     def _store(self, row: OpenIncident, told: Seconds | None = None) -> None:
         if told is not None:
-            row.told = max(told, row.last)
+            row.told, row.alerts_told = max(told, row.last), row.incident.alerts
             self.news.append(row.incident)
         self.open[row.incident.id] = row
-        self._plan()
+        self._deadlines.set(row.incident.id, _deadline(row))
 
     def _close(self, row: OpenIncident, time: Seconds) -> None:
         incident = replace(row.incident, state="closed", closed=format_instant(time))
@@ -201,15 +208,12 @@ class Incidents:
         self._closed[number] = incident
         self._closed.pop(number - _CLOSED_KEPT, None)
         self.news.append(incident)
-        self._plan()
-
-    def _plan(self) -> None:
-        self.next_deadline = min(map(_deadline, self.open.values()), default=math.inf)
+        self._deadlines.cancel(incident.id)
 
 
 def _deadline(row: OpenIncident) -> Seconds:
     """When its growth is due to be told, or else when it closes."""
-    if row.told < row.last:
+    if row.incident.alerts > row.alerts_told:
         return row.told + _GROWTH_TOLD_EVERY
     return math.inf if row.standing else row.ends
 

@@ -35,11 +35,8 @@ class _Told(msgspec.Struct, frozen=True, array_like=True):
     claims: tuple[Claim, ...]
 
 
-class DropRepeats:
-    """Drops a finding if an alert with its key has made one of its claims, over a time that it overlaps.
-
-    A watch repeats itself only by its first claim. The others link it to other watches.
-    """
+class Told:
+    """The claims of the alerts that have been raised. As the last stage, it passes all and notes them."""
 
     def __init__(self, ledger: Ledger, most: int) -> None:
         self._most = most
@@ -49,24 +46,20 @@ class DropRepeats:
         for number, told in self._told.items():
             self._index(number, told)
 
-    def admit(self, finding: Finding) -> Finding | None:
-        if not finding.claims:
-            return finding
-        self._expire(finding.time)
-        for place, claim in enumerate(finding.claims):
-            if earlier := self._latest.get((finding.key, claim.about)):
-                number, until = earlier
-                if claim.since <= until and (place == 0 or self._told[number].watch != finding.watch):
-                    return None
-        number = next(reversed(self._oldest_first), 0) + 1
-        self._told[number] = told = _Told(finding.watch, finding.key, finding.time, finding.claims)
-        self._oldest_first[number] = None
-        self._index(number, told)
+    def admit(self, finding: Finding) -> Finding:
+        if finding.claims:
+            self._expire(finding.time)
+            number = next(reversed(self._oldest_first), 0) + 1
+            self._told[number] = told = _Told(finding.watch, finding.key, finding.time, finding.claims)
+            self._oldest_first[number] = None
+            self._index(number, told)
         return finding
 
-    def has_told(self, key: str | None, claim: Claim) -> bool:
-        earlier = self._latest.get((key, claim.about))
-        return earlier is not None and claim.since <= earlier[1]
+    def covers(self, key: str | None, claim: Claim, *, unless_by: str | None = None) -> bool:
+        """Whether an alert with this key has made the claim, over a time that it overlaps."""
+        if not (earlier := self._latest.get((key, claim.about))) or claim.since > earlier[1]:
+            return False
+        return unless_by is None or self._told[earlier[0]].watch != unless_by
 
     def _index(self, number: int, told: _Told) -> None:
         self._latest.update({(told.key, claim.about): (number, claim.until) for claim in told.claims})
@@ -82,13 +75,26 @@ class DropRepeats:
                     del self._latest[told.key, claim.about]
 
 
+class DropRepeats:
+    """Drops what has been told. A watch repeats itself only by its first claim: the rest tie it to others."""
+
+    def __init__(self, told: Told) -> None:
+        self._told = told
+
+    def admit(self, finding: Finding) -> Finding | None:
+        for place, claim in enumerate(finding.claims):
+            if self._told.covers(finding.key, claim, unless_by=finding.watch if place else None):
+                return None
+        return finding
+
+
 class Inhibit:
     """Drops what is only the consequence of a missing event that has been told."""
 
-    def __init__(self, told: DropRepeats) -> None:
+    def __init__(self, told: Told) -> None:
         self._told = told
 
     def admit(self, finding: Finding) -> Finding | None:
         since = next(each for each in (finding.since, finding.body_time, finding.time) if each is not None)
         claims = (Claim.missing(name, since, finding.time) for name in finding.depends_on)
-        return None if any(self._told.has_told(finding.key, claim) for claim in claims) else finding
+        return None if any(self._told.covers(finding.key, claim) for claim in claims) else finding

@@ -19,11 +19,12 @@ _Watch = TypeVar("_Watch", bound=Watch)
 _MOST_UPSTREAM = 64
 
 
-def for_units(watches: Iterable[_Watch], units: Collection[Unit]) -> Iterator[_Watch | Link]:
-    """Each unit's own copy of what its peers have taught, and the other watches as they are."""
-    for watch in watches:
+def for_units(watches: Mapping[str, _Watch], units: Collection[Unit]) -> Iterator[_Watch | Link]:
+    """Each unit's copy of what its peers have taught, unless it has its own, and the rest as they are."""
+    for watch in watches.values():
         if isinstance(watch, Link) and UNIT in watch.body:
-            yield from (watch.for_unit(unit) for unit in units if watch.body.startswith(unit[0]))
+            copies = (watch.for_unit(unit) for unit in units if watch.body.startswith(unit[0]))
+            yield from (each for each in copies if each.id not in watches)
         else:
             yield watch
 

@@ -133,7 +133,9 @@ class Engine:
         """Take history, which raises nothing, and give how many events were new. `now` stands for no time."""
         learned, state = 0, self.state
         for event in events:
-            learned += self._learn(event, now, True, event.name not in state.knowledge)
+            if is_new := event.name not in state.knowledge:
+                self.watching.find_units([event.name])
+            learned += self._learn(event, now, True, is_new)
             if event.source:
                 state.sources[event.name] = event.source
         self._changed(Extent.EVERYTHING)

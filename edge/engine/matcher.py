@@ -10,12 +10,12 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from edge_ne.edge.deadlines import Deadlines
 from edge_ne.edge.engine.bursts import Bursts
 from edge_ne.edge.engine.coverage import Coverage
 from edge_ne.edge.engine.forecast import TrackRecords
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.tallies import Tallies
-from edge_ne.edge.engine.timers import Deadlines
 from edge_ne.edge.ledger import Book
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Pair, Result
 from edge_ne.edge.watches.watch import LONGEST_GRACE, Link

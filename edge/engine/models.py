@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.state import Site, State
 from edge_ne.edge.engine.watch_books import LINKS, Carried, read_carried, watch_books
+from edge_ne.edge.watches.novel import Novel
 from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import MAX_DURATION
 from edge_ne.trainer.core.timetext import LATEST
+from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.confirm import outweighs
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.limits.baseline import FEWEST_CASES
@@ -58,7 +60,11 @@ def _take_watches(state: State, model: Model | None) -> None:
     )
     site.units = tuple(dict.fromkeys((*site.units, *carried.units)))
     if not site.frozen:
-        books["novel"].clear()
+        books[Novel.name].clear()
+    elif vocabulary := books[Novel.name].get(Novel.name):  # What has been heard here is not new here.
+        split = Units(site.units).split
+        heard = {split(name)[0] for name in state.knowledge.own.histories} if carried.frozen else set()
+        books[Novel.name][Novel.name] = replace(vocabulary, known=vocabulary.known | heard)
 
 
 def link_stated_rules(state: State) -> None:
@@ -94,6 +100,11 @@ def is_sound(rule: Rule) -> bool:
 def learned_rules(model: Model | None) -> list[Rule]:
     """A model's rules, but for those written by hand, which belong to one site's config."""
     return [rule for rule in model.rules if not rule.manual] if model else []
+
+
+def for_any_version(rules: Iterable[Rule]) -> list[Rule]:
+    """Without the rules with several heads, which an older edge-ne would refuse. Links carry those."""
+    return [rule for rule in rules if not rule.alternatives]
 
 
 def own_rules(state: State) -> list[Rule]:

@@ -22,7 +22,7 @@ def notices(
         if new is None:
             still = any(set(old.heads) & set(link.heads) for link in after.values())
             kind, message = "stopped", f"{pair} is no longer watched" + ", though its head is" * still
-        elif new.baseline.began != was.began and (was.changed_since or (old.shared or id_) in renewed):
+        elif new.baseline.began != was.began and (was.changed_since or id_ in renewed):
             kind, usual = "new_normal", say_duration(new.baseline.bands[-1].usual)
             message = (
                 f"{pair} has a new normal: about {usual} and at most "

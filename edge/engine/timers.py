@@ -1,49 +1,7 @@
-"""Deadlines in order. Times are epoch seconds."""
+"""The timers that kinds of watch set. Times are epoch seconds."""
 
-import heapq
-import math
-from collections.abc import Iterable
-from typing import Generic, TypeVar
-
+from edge_ne.edge.deadlines import Deadlines
 from edge_ne.edge.ledger import Book, Ledger
-
-_Id = TypeVar("_Id", int, str)
-_STALE_ALLOWED = 1000  # Cancelled entries stay in the heap until they outnumber the live ones by this many.
-
-
-class Deadlines(Generic[_Id]):
-    """
-    >>> deadlines = Deadlines([("kettle", 9.0), ("door", 5.0)])
-    >>> deadlines.set("door", 12.0)
-    >>> deadlines.next, deadlines.pop(), deadlines.pop(), deadlines.next
-    (9.0, ('kettle', 9.0), ('door', 12.0), inf)
-    """
-
-    def __init__(self, entries: Iterable[tuple[_Id, float]] = ()) -> None:
-        self._due: dict[_Id, float] = dict(entries)
-        self._heap: list[tuple[float, _Id]] = sorted((time, id_) for id_, time in self._due.items())
-
-    def set(self, id_: _Id, time: float) -> None:
-        self._due[id_] = time
-        heapq.heappush(self._heap, (time, id_))
-        if len(self._heap) > 2 * len(self._due) + _STALE_ALLOWED:
-            self._heap = sorted((time, id_) for id_, time in self._due.items())
-
-    def cancel(self, id_: _Id) -> None:
-        self._due.pop(id_, None)
-
-    @property
-    def next(self) -> float:
-        heap = self._heap
-        while heap and self._due.get(heap[0][1]) != heap[0][0]:
-            heapq.heappop(heap)
-        return heap[0][0] if heap else math.inf
-
-    def pop(self) -> tuple[_Id, float]:
-        time = self.next
-        _, id_ = heapq.heappop(self._heap)
-        del self._due[id_]
-        return id_, time
 
 
 class Timers:

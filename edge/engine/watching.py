@@ -10,7 +10,7 @@ from edge_ne.edge.alerting import budget
 from edge_ne.edge.alerting.alerts import Alert, Finding
 from edge_ne.edge.alerting.incidents import Incidents
 from edge_ne.edge.alerting.notices import Notice
-from edge_ne.edge.alerting.stages import DropRepeats, Inhibit, Mute, Stage
+from edge_ne.edge.alerting.stages import DropRepeats, Inhibit, Mute, Stage, Told
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine import arming
 from edge_ne.edge.engine.coverage import Coverage
@@ -36,6 +36,7 @@ class Watching:
     """
     Attributes:
         links: Those that are armed, with the limits that they are held to.
+        alerting: The ids of the rules among them.
         expected: The expectations to publish, which the engine takes, as it does `alerts` and `notices`.
         tally: Told each outcome.
     """
@@ -47,14 +48,21 @@ class Watching:
         self.timers = Timers(state.ledger, config.limits.expectations)
         self.incidents = Incidents(state.ledger)
         self.links: dict[str, Link] = {}
+        self.alerting: frozenset[str] = frozenset()
         self.graph = arming.Graph()
         self.expected: list[Expectation] = []
         self.alerts: list[Alert] = []
         self.notices: list[Notice] = []
         self.tally: Callable[[Outcome], None] | None = None
         self._budget = config.alerts.budget
-        repeats = DropRepeats(state.ledger, config.limits.expectations)
-        self._stages: list[Stage] = [Mute(state.site.controls), Inhibit(repeats), repeats, self.incidents]
+        told = Told(state.ledger, config.limits.expectations)
+        self._stages: list[Stage] = [
+            Mute(state.site.controls),
+            DropRepeats(told),
+            Inhibit(told),
+            self.incidents,
+            told,
+        ]
         self._kinds = {kind.name: kind(EngineDesk(self, kind)) for kind in config.alerts.kinds}
         self._books = watch_books(state.ledger, config.alerts.kinds)
         self._chosen = state.ledger.book("chosen", bool)
@@ -67,13 +75,8 @@ class Watching:
         }
 
     @property
-    def alerting(self) -> frozenset[str]:
-        """The ids of the rules that may alert."""
-        return frozenset(self.links)
-
-    @property
     def alerting_ids(self) -> frozenset[str]:
-        """The same, with the other kinds' watches of a pair."""
+        """The ids of all the watches of a pair that may alert, whether or not they are rules."""
         return frozenset(self._alerting)
 
     def watches(self) -> Watches:
@@ -102,10 +105,7 @@ class Watching:
     def arm(self, rules: Sequence[Rule], now: Seconds, renewed: Collection[str] = ()) -> None:
         """Share out the budget, under the rules and the owner's controls as they now stand."""
         controls = self.state.site.controls
-        real = {
-            kind: list(arming.for_units(book.values(), self._known_units))
-            for kind, book in self._books.items()
-        }
+        real = {kind: list(arming.for_units(book, self._known_units)) for kind, book in self._books.items()}
         self.matcher.records.keep_only({rule.id for rule in rules})
         self.matcher.tallies.keep_only({each.id for each in real[LINKS]} | {rule.id for rule in rules})
         rules = [rule for rule in rules if not rule.muted]
@@ -120,6 +120,7 @@ class Watching:
             {offer.watch: True for offer in offers if offer.cost and offer.watch in chosen}
         )
         self.links = arming.armed_links(audible[LINKS], rules, controls, chosen, self._budget)
+        self.alerting = frozenset(rule.id for rule in rules if rule.id in self.links)
         self.graph = arming.Graph(self.links.values())
         self.matcher.follow(arming.pairs(rules, self.links))
         self._arm_kinds(audible, chosen | self.links.keys())
@@ -143,13 +144,17 @@ class Watching:
                 if kind in self._kinds:
                     self._kinds[kind].on_timer(name, due)
             else:
-                self.incidents.advance(due)
+                self.incidents.expire()
 
     def accept(self, incident: str, now: Seconds) -> set[str]:
         """Close an incident, and give the ids of the stored watches that are to take it for normal."""
         watches = self.incidents.accept(incident, now)
         self.matcher.give_up(watches)
-        return {(id_ in self._alerting and self._alerting[id_].shared) or id_ for id_ in watches}
+        for book in self._books.values():  # One unit's new normal is its own.
+            for link in filter(None, map(self._alerting.get, watches)):
+                if link.shared and link.shared in book:
+                    book[link.id] = replace(book[link.shared], id=link.id, names=link.names)
+        return set(watches)
 
     def tell(self, finding: Finding) -> bool:
         if link := self._alerting.get(finding.watch or ""):

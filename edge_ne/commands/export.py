@@ -29,6 +29,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write what has been learned as one self-contained ONNX file."""
+    from edge_ne.edge.engine.models import for_any_version
     from edge_ne.edge.engine.watch_books import carried_by
     from edge_ne.edge.storage.store import read_state
     from edge_ne.export.writer import write_model
@@ -38,7 +39,7 @@ def export(
         held = read_state(state)
         report = write_model(
             held.knowledge,
-            held.rules,
+            for_any_version(held.rules),
             out,
             precision=precision,
             dim=dim,

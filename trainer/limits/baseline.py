@@ -190,7 +190,9 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
         return baseline
     strays = np.flatnonzero(_strays(baseline.bands, new.lags))
     if has_drifted(baseline, cases):
-        return replace(baseline, changed_since=baseline.changed_since or float(cases.times[-FEWEST_CASES]))
+        return replace(
+            baseline, changed_since=baseline.changed_since or float(cases.times[-FEWEST_CASES // 2])
+        )
     if has_drifted(baseline, cases, _FIRST_SIGNS):  # Too soon for a verdict, and no time to learn.
         return baseline
     only_slow = np.isfinite(new.lags[strays]).all() and len(strays) <= max(len(new) // 2, 1)
@@ -212,8 +214,11 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
 def renew(baseline: Baseline, cases: Cases, allowance: float) -> Baseline | None:
     """Take what has been happening for normal. None if that leaves nothing to watch."""
     latest = cases[-FEWEST_CASES:]
-    if len(latest) < FEWEST_CASES:
-        return None
+    if len(latest) < FEWEST_CASES:  # Too few to fit to, as under a pushed model, so it only makes room.
+        wide = _WIDE_MARGIN * max(float(latest.waits.max(initial=0)), baseline.limit)
+        strays = max(baseline.strays, 1)
+        eased = replace(baseline, wide=wide, strays=strays, cases=max(baseline.cases, strays), tolerant=True)
+        return replace(eased, changed_since=None) if wide < math.inf else None
     if has_drifted(baseline, latest) or _strays(baseline.bands, latest.lags).mean() > 0.5:
         moved = latest[_strays(baseline.bands, latest.lags) | has_drifted(baseline, latest)]
         if len(moved.answered) < DEPENDABLE * len(moved):

@@ -158,3 +158,22 @@ def test_a_model_with_impossible_watches_is_refused(band):
     link = {"id": "a", "names": ["a", "b"], "baseline": {"bands": [band]}}
     with pytest.raises(EdgeNeError, match="watches are damaged"):
         read_carried(json.dumps({"watches": {"link": [link]}}).encode())
+
+
+def test_one_units_new_normal_leaves_its_peers_as_they_were():
+    def cycles(unit, lag, count, start):
+        steps = [(f"{unit}/load", 0), (f"{unit}/weld", lag)]
+        return machine(lambda cycle: steps, count, start=START + start)
+
+    def kinds(events):
+        return {alert.kind for event in events for alert in monitor.observe(event.name, event.time)}
+
+    monitor = Monitor(units="{unit}/", provider="numpy")
+    monitor.learn_many(cycles("m1", 40, 60, 0))
+    monitor.freeze()
+    assert "drift" in kinds(cycles("m2", 60, 25, 50_000))
+    [incident] = monitor.incidents()
+    monitor.accept(incident.id)
+    assert [notice.kind for notice in monitor.notices()] == ["frozen", "new_normal"]
+    assert kinds(cycles("m2", 60, 25, 70_000)) == set()
+    assert kinds(cycles("m1", 60, 1, 90_000)) == {"late"}

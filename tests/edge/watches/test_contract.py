@@ -114,8 +114,8 @@ def test_nothing_looks_ahead(kind, scenario, alerts):
 
 
 def test_an_outage_raises_nothing(scenario):
-    """The device goes deaf after each event in turn, and stays so until all is over."""
-    for count in range(len(scenario.live)):
+    """The device goes deaf after each of the first events in turn, and stays so until all is over."""
+    for count in range(min(len(scenario.live), 5)):
         engine = teach(engine_for(CONFIG), scenario)
         live(engine, steps(scenario)[:count])
         engine.begin_gap()

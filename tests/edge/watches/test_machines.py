@@ -57,7 +57,7 @@ def test_a_change_becomes_normal_after_the_stated_time_unless_frozen(frozen, not
     alerts, test = watched(events, config, freeze_at=events[239].time if frozen else None)
     assert [notice.kind for notice in test.notices] == notices
     overdue = said(alerts)["overdue", "up"]
-    assert overdue == 180 if frozen else 50 < overdue < 70
+    assert overdue == (180 if frozen else pytest.approx(DAY / 2 / 780, abs=6))
 
 
 def test_either_of_two_heads_answers():
