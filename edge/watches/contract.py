@@ -15,7 +15,7 @@ from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.series import Pool
-from edge_ne.trainer.limits.baseline import Baseline, Cases, refine, renew
+from edge_ne.trainer.limits.baseline import Baseline, Cases, conclude, refine, renew
 from edge_ne.trainer.memory.knowledge import Knowledge
 
 _Row = TypeVar("_Row")
@@ -58,7 +58,7 @@ class Terms:
             return baseline
         baseline = refine(baseline, cases, self.allowance)
         if baseline.changed_since is not None and baseline.changed_since < self.changes_before:
-            return renew(baseline, cases, self.allowance)
+            return conclude(baseline, cases, self.allowance)
         return baseline
 
 

@@ -29,6 +29,7 @@ _STEADY_PACE = 5  # The mean gap between bodies over the median, which nights an
 _TAIL_HALF_LIFE = 30 * DAY
 _PROVEN = 100  # cases without a stray, after which any stray is a fault
 _SETTLED = 200  # cases, after which a precise baseline stands still, so that wear cannot creep into it
+_RECURRING = 10  # strays, under which a few mishaps are never taken for a change
 _FIRST_SIGNS = 5  # cases
 _GROWTH = 0.1
 _PLAUSIBLE = 0.05
@@ -206,9 +207,21 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
         return _refitted(baseline, cases, allowance) or replace(baseline, changed_since=since)
     last = float(new.times[strays[-1] if len(strays) else -1])
     if not len(strays) or (new.times > last).sum() >= horizon:  # The fault is over.
-        faults = (*baseline.faults[1 - _FAULTS_KEPT :], (since, last))
-        return replace(baseline, changed_since=None, faults=faults, until=last)
+        return _past_fault(baseline, since, last)
     return replace(baseline, changed_since=since)
+
+
+def conclude(baseline: Baseline, cases: Cases, allowance: float) -> Baseline | None:
+    """A change has had its time. It is normal if it is still going on, and otherwise a fault that is past."""
+    since = baseline.changed_since or baseline.until
+    new = cases[cases.times >= since]
+    strays = _strays(baseline.bands, new.lags)
+    recurs = strays.sum() >= _RECURRING and strays[len(new) // 2 :].any()
+    if recurs or has_drifted(baseline, cases):
+        return renew(baseline, cases, allowance)
+    if not len(new) or strays[-1]:  # Too few cases have come to say.
+        return baseline
+    return _past_fault(baseline, since, float(new.times[strays].max(initial=since)))
 
 
 def renew(baseline: Baseline, cases: Cases, allowance: float) -> Baseline | None:
@@ -235,6 +248,11 @@ def has_drifted(baseline: Baseline, cases: Cases, count: int = FEWEST_CASES) -> 
         return False
     shift = float(np.median([baseline.offset(lag, baseline.nearest(lag)) for lag in latest]))
     return baseline.is_drift(baseline.nearest(latest[-1]), shift)
+
+
+def _past_fault(baseline: Baseline, start: Seconds, end: Seconds) -> Baseline:
+    faults = (*baseline.faults[1 - _FAULTS_KEPT :], (start, end))
+    return replace(baseline, changed_since=None, faults=faults, until=max(end, baseline.until))
 
 
 def _is_machine(baseline: Baseline, cases: Cases) -> bool:

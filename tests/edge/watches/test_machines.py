@@ -60,6 +60,11 @@ def test_a_change_becomes_normal_after_the_stated_time_unless_frozen(frozen, not
     assert overdue == (180 if frozen else pytest.approx(DAY / 2 / 780, abs=6))
 
 
+def test_one_mishap_of_a_slow_process_never_becomes_normal():
+    alerts, test = watched(machine(press(lambda cycle: cycle in (120, 160)), 165, pause=(DAY / 2, DAY)))
+    assert (said(alerts), test.notices) == ({("overdue", "up"): 2}, [])
+
+
 def test_either_of_two_heads_answers():
     def steps(cycle):
         return [("inspect", 0), (None if cycle == 130 else "reject" if cycle % 7 == 3 else "pass", 60)]
