@@ -14,7 +14,7 @@ def machine(steps, cycles, *, pause=(400, 800), jitter=0.03, start=START, seed=0
     for cycle in range(cycles):
         for name, lag in steps(cycle):
             now += lag * random.normal(1, jitter)
-            events += [Event(name, round(now, 3), f"job{cycle}" if keyed else None)] if name else []
+            events += [Event(name, round(float(now), 3), f"job{cycle}" if keyed else None)] if name else []
         now += random.uniform(*pause)
     return in_order(events)
 

@@ -79,8 +79,11 @@ class Linker:
                 head in stepped_to and self._pool.series(body).keyed
             ):  # Within a key, one link misses it as well.
                 continue
-            if rule_id(body, head) not in self.links and self._is_due(rule.id, body):
+            known = self.links.get(rule_id(body, head))
+            if (not known or _is_muddled(known)) and self._is_due(rule.id, body):
                 step = _step_of(self._pool, body, head, rule)
+                if known and step and step.pairing.one_each and len(step.cases.answered) == len(step.cases):
+                    del self.links[known.id], self._by_body[body][known.id]
                 if step and (link := self._candidate(step)):
                     self._admit(link)
 
@@ -290,14 +293,27 @@ def _gives_way(known: Link, step: Step) -> bool:
     return set(known.heads) < set(step.heads) and (baseline.cases < _YOUNG or was_short)
 
 
+def _is_muddled(link: Link) -> bool:
+    """Whether its strays may be only heads that were given to the wrong body."""
+    baseline = link.baseline
+    return not link.pairing.one_each and baseline.strays > 0 and baseline.changed_since is None
+
+
+def _overlaps(pool: Pool, body: str, head: str, rule: Rule) -> bool:
+    """Whether several bodies can be on their way at once, and the window says whose each head is.
+
+    Two machines that merely keep a like pace give windows wider than the spacing of their heads.
+    """
+    width = rule.lag_high - rule.lag_low
+    is_sharp = width < min(rule.lag_low, _SHARP * pool.series(head, deep=True).usual_gap)
+    return is_sharp and bool((pool.series(body, deep=True).gaps < 1000 * rule.lag).any())
+
+
 def _step_of(pool: Pool, body: str, head: str, rule: Rule) -> Step | None:
     """The way of pairing that suits one of discovery's rules, if any makes it dependable."""
     pairings = [Pairing(reach=_REACH * rule.lag_high, reopens=reopens) for reopens in (True, False)]
-    if rule.lag_low > pool.series(body, deep=True).usual_gap:  # Several bodies may be on their way at once.
-        # Only a window narrower than the heads' spacing says whose each is. Two machines that merely keep a
-        # like pace give wider ones.
-        is_sharp = rule.lag_high - rule.lag_low < _SHARP * pool.series(head, deep=True).usual_gap
-        pairings = [Pairing(rule.lag_low, rule.lag_high, one_each=True)] if is_sharp else pairings
+    if _overlaps(pool, body, head, rule):
+        pairings.insert(0, Pairing(rule.lag_low, rule.lag_high, one_each=True))
     steps = []
     for pairing in pairings:
         cases: Cases = pool.cases(body, [head], pairing)

@@ -254,8 +254,12 @@ class Matcher:
     def _answer_all(self, pair: Pair, link: Link, key: str | None, time: Seconds, arrival: Seconds) -> bool:
         waiting = self._waiting[pair.id, key].values()
         answered = [each for each in waiting if each.body_time + link.pairing.floor <= time + _ROUNDING]
+        taken = False
         for expectation in answered:
             result = self.tallies.judge(link, time - expectation.body_time)
+            if taken and result is Result.EARLY:  # Its own head is still to come.
+                break
+            taken |= result is Result.ON_TIME
             if result is Result.LATE and expectation is not answered[-1] and time > expectation.last_moment:
                 self._lapse(expectation, arrival)  # The head is a later body's.
             elif link.baseline.precise or link.exact or time >= expectation.earliest:

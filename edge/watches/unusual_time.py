@@ -14,6 +14,7 @@ from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.discovery.rules import rule_id
 
 _RAREST_SHARE = 0.01  # A time more common than this is never unusual, however much budget there is.
+_OF_AN_EVEN_SHARE = 0.1
 _FEWEST_DAYS = 3
 _STALE_AFTER = 3600  # seconds; an older event is history, not news
 
@@ -71,6 +72,9 @@ class UnusualTime(Kind[HoursWatch]):
         if (share := profile.mass(time)) > allowed:
             return
         local, usual = datetime.fromtimestamp(time, profile.zone), int(profile.hours.argmax())
+        # Some hour of the week is the rarest even for a machine that never rests.
+        if watch.hours[local.hour] * watch.weekdays[local.weekday()] > _OF_AN_EVEN_SHARE / (7 * 24):
+            return
         finding = Finding(
             kind=self.name,
             time=time,

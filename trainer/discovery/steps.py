@@ -5,7 +5,6 @@ take no time at all or many days, have several lags, and end in one of several h
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from edge_ne.trainer.core.arrays import Ints, Mask
 from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.confirm import is_sizeable
+from edge_ne.trainer.discovery.counting import ranges
 from edge_ne.trainer.discovery.evidence import Evidence, Test, Track
 from edge_ne.trainer.discovery.series import SAME_KEY, Pairing, Pool, Series
 from edge_ne.trainer.discovery.windows import Window
@@ -47,26 +47,19 @@ class Step(NamedTuple):
 
 def propose_steps(pool: Pool, body: str) -> Iterator[Step]:
     """The dependable ones among the nearest followers. `chance_test` is the costly test that remains."""
-    for head in nearest_followers(pool, body, pool.series(body)):
+    bodies = pool.series(body)
+    followers = _Followers(pool, body, bodies, _screened(bodies))
+    for head in followers.steady():
         if step := _step(pool, body, head):
             yield step
-    followers = _followers(pool, body, pool.series(body), _screened(pool.series(body)))
-    partial = [
-        (len(lags), head) for head, lags in followers.items() if len(lags) >= _BODIES_SCREENED / MOST_HEADS
-    ]
-    nearest = sorted(partial, key=lambda each: (min(followers[each[1]]), -each[0]))[:MOST_HEADS]
-    found = {frozenset(step.heads): step for _, head in nearest if (step := _alternatives(pool, body, head))}
+    firsts = followers.soonest(1, among=_BODIES_SCREENED // MOST_HEADS)[:MOST_HEADS]
+    found = {frozenset(step.heads): step for head in firsts if (step := _alternatives(pool, body, head))}
     yield from found.values()
 
 
 def nearest_followers(pool: Pool, body: str, bodies: Series) -> list[str]:
     """The types that come soon after most of a few of these bodies, soonest first."""
-    screened = _screened(bodies)
-    followers, enough = _followers(pool, body, bodies, screened), math.ceil(_SCREEN_SHARE * len(screened))
-    steady = sorted(
-        (sorted(lags)[enough - 1], head) for head, lags in followers.items() if len(lags) >= enough
-    )
-    return [head for _, head in steady[:_NEAREST]]
+    return _Followers(pool, body, bodies, _screened(bodies)).steady()
 
 
 def is_idle_time(pool: Pool, body: str, head: str, cases: Cases, share: float = _MOSTLY_IDLE) -> bool:
@@ -102,21 +95,38 @@ def _screened(bodies: Series) -> Ints:
     return np.random.default_rng(0).permutation(settled)[:_BODIES_SCREENED]
 
 
-def _followers(pool: Pool, body: str, bodies: Series, chosen: Ints) -> dict[str, list[int]]:
-    """For each type, its first lag after each of the chosen bodies that it follows before the next one."""
-    timeline, rank = pool.timeline, pool.rank[body]
-    starts = bodies.positions[chosen]
-    later = np.r_[bodies.positions, np.full(_BODIES_IN_A_KEY, bodies.positions[-1] + SAME_KEY)]
-    ends = np.minimum(later[chosen + (_BODIES_IN_A_KEY if bodies.keyed else 1)], starts + SAME_KEY)
-    followers: dict[str, list[int]] = {}
-    for start, first, beyond in zip(starts, *timeline.positions.searchsorted([starts, ends]), strict=True):
-        span = slice(first, min(beyond, first + _EVENTS_SCREENED))
-        types, lags = timeline.types[span], timeline.positions[span] - start
+class _Followers:
+    """Each type's first lag after each of a few chosen bodies, if it comes before the next body."""
+
+    def __init__(self, pool: Pool, body: str, bodies: Series, chosen: Ints) -> None:
+        timeline, rank, starts = pool.timeline, pool.rank[body], bodies.positions[chosen]
+        later = np.r_[bodies.positions, np.full(_BODIES_IN_A_KEY, bodies.positions[-1] + SAME_KEY)]
+        ends = np.minimum(later[chosen + (_BODIES_IN_A_KEY if bodies.keyed else 1)], starts + SAME_KEY)
+        first, beyond = timeline.positions.searchsorted(starts), timeline.positions.searchsorted(ends)
+        sizes = np.minimum(beyond - first, _EVENTS_SCREENED)
+        events, whose = ranges(first, sizes), np.repeat(np.arange(len(chosen)), sizes)
+        types, lags = timeline.types[events], timeline.positions[events] - starts[whose]
         after = (types != rank) & ((lags > 0) | (types > rank))
-        found, places = np.unique(types[after], return_index=True)
-        for number, lag in zip(found.tolist(), lags[after][places].tolist(), strict=True):
-            followers.setdefault(pool.names[number], []).append(lag)
-    return followers
+        self._types, columns = np.unique(types[after], return_inverse=True)
+        self._lags = np.full((max(len(chosen), 1), len(self._types)), SAME_KEY)
+        np.minimum.at(self._lags, (whose[after], columns), lags[after])
+        self._lags.sort(axis=0)
+        self._counts, self._names = (self._lags < SAME_KEY).sum(axis=0), pool.names
+
+    def soonest(self, count: int, among: int) -> list[str]:
+        """The types that follow `among` of the bodies, by how soon they follow `count` of them."""
+        return self._named(np.where(self._counts >= among, self._lags[count - 1], SAME_KEY))
+
+    def steady(self) -> list[str]:
+        enough = math.ceil(_SCREEN_SHARE * len(self._lags))
+        return self.soonest(enough, enough)
+
+    def commonest(self) -> list[str]:
+        return self._named(-self._counts)
+
+    def _named(self, ranks: Ints) -> list[str]:
+        best = ranks.argsort(kind="stable")[:_NEAREST]
+        return [self._names[number] for number in self._types[best[ranks[best] < SAME_KEY]].tolist()]
 
 
 def floor_between(pool: Pool, body: str, head: str) -> Seconds:
@@ -144,13 +154,7 @@ def _alternatives(pool: Pool, body: str, first: str) -> Step | None:
     while len(heads) < MOST_HEADS:
         settled = bodies.times < bodies.times.max()
         lacking = np.flatnonzero(~covered & settled & (bodies.times >= pool.series(*heads).start))
-        counts = Counter(
-            {
-                head: len(lags)
-                for head, lags in _followers(pool, body, bodies, lacking[-_BODIES_SCREENED:]).items()
-            }
-        )
-        for head, _ in counts.most_common(_NEAREST):
+        for head in _Followers(pool, body, bodies, lacking[-_BODIES_SCREENED:]).commonest():
             own = _answered(bodies, pool.series(head))
             if (own & covered).sum() <= (1 - _OWNED) * own.sum() and _is_owned(pool, head, bodies, own):
                 heads, covered = [*heads, head], covered | own

@@ -199,9 +199,9 @@ def refine(baseline: Baseline, cases: Cases, allowance: float) -> Baseline:
     only_slow = np.isfinite(new.lags[strays]).all() and len(strays) <= max(len(new) // 2, 1)
     if len(strays) and only_slow and not baseline.precise and not _is_machine(baseline, cases):
         return _refitted(baseline, cases, allowance) or baseline
-    if not len(strays) and baseline.changed_since is None:
+    if not len(strays) and not baseline.changed_since:
         return _grown(baseline, cases, new, allowance)
-    since = baseline.changed_since or float(new.times[strays[0]])
+    since = float(new.times[strays].min(initial=baseline.changed_since or math.inf))
     trials, horizon = int((new.times >= since).sum()), max(min(baseline.cases, _SETTLED) // 2, FEWEST_CASES)
     if len(strays) and trials >= horizon and _is_plausible(baseline, len(strays), trials):
         return _refitted(baseline, cases, allowance) or replace(baseline, changed_since=since)

@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 from edge_ne.edge.config import Alerts, Config, Duration
+from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.models import is_sound
 from edge_ne.edge.engine.player import Player
+from edge_ne.edge.engine.watch_books import carried_by, read_carried
+from edge_ne.edge.offline.backtest import Backtest
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import DAY, format_instant
 from tests.lines import machine, watched
@@ -149,6 +153,16 @@ def test_a_part_that_is_lost_among_several_on_their_way_is_missed_once():
     assert (alert.kind, alert.body_time) == ("overdue", format_instant(round(starts[250], 3)))
 
 
+@pytest.mark.parametrize("first_overlap", [0, 150])
+def test_parts_that_now_and_then_overlap_each_need_their_own_head(first_overlap):
+    gaps = np.random.default_rng(0).uniform(300, 900, 300)
+    gaps[first_overlap + 5 :: 15] = 50
+    starts = (START + gaps.cumsum()).round(3)
+    ends = np.delete(starts + np.random.default_rng(1).normal(100, 2, 300), 275)
+    [alert], _ = watched(stream(entered=starts, left=ends))
+    assert (alert.kind, alert.body_time) == ("overdue", format_instant(starts[275]))
+
+
 def unit(name, cycles, seed, lag=40, missing=(), start=START):
     def steps(cycle):
         return [(f"hall/{name}/load", 0), (None if cycle in missing else f"hall/{name}/weld", lag)]
@@ -175,3 +189,44 @@ def test_waits_that_one_batch_job_ended_are_no_evidence():
     events = [Event("made", time, str(job)) for job, time in enumerate(times)]
     events += [Event("purged", START + 21_000 + job / 10, str(job)) for job in range(200)]
     assert watched(in_order(events))[1].engine.watching.links == {}
+
+
+def test_a_machine_that_never_rests_has_no_unusual_time():
+    events = machine(lambda cycle: [("pump/started", 0)], 900, start=START + 3 * DAY)
+    assert list(Backtest(Config(provider="numpy")).run(events)) == []
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_mixture_of_faults_gives_sound_alerts_and_watches(seed):
+    """Lags, misses, keys, rounding and the pace all change at random, and the owner answers at random."""
+    random = np.random.default_rng(seed)
+    phases = [(random.choice([0, 0.3, 5, 200], 3), random.choice([0, 0, 0.1, 1], 3)) for _ in range(5)]
+
+    def steps(cycle):
+        lags, misses = phases[cycle // 50]
+        names = [f"m{cycle % 2}/{name}" for name in random.choice(["abc", "aba"], p=[0.9, 0.1])]
+        return [
+            (None if random.random() < miss else name, lag)
+            for name, lag, miss in zip(names, lags, misses, strict=True)
+        ]
+
+    events = machine(
+        steps, 250, pause=(1, 1 + 300 * (seed % 3)), jitter=0.1 * (seed % 4), keyed=seed % 5 == 0
+    )
+    alerts = Alerts(new_normal_after=Duration(3000))
+    player = Player(
+        engine_for(Config(provider="numpy", alerts=alerts, units="{unit}/" if seed % 2 else None))
+    )
+    engine, raised = player.engine, []
+    for event in events:
+        event = event._replace(time=float(round(event.time))) if seed % 6 == 0 else event
+        raised += player.step(event, event.time)
+        if random.random() < 0.01:
+            action, incident = (
+                random.choice(["accept", "freeze", "thaw"]),
+                next(iter(engine.watching.incidents.open), ""),
+            )
+            engine.obey(Correction(str(action), incident))
+    assert all(0 <= alert.evidence.get("answered", 0) <= alert.evidence.get("cases", 0) for alert in raised)
+    assert all(map(is_sound, engine.state.learned))
+    read_carried(carried_by(engine.state))
