@@ -17,24 +17,23 @@ from edge_ne.edge.alerting.budget import for_each_tail
 from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.arming import is_named
 from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
 from edge_ne.edge.engine.coverage import Coverage
 from edge_ne.edge.engine.models import link_stated_rules, switch_model, switch_student
+from edge_ne.edge.engine.owner import carry_out
 from edge_ne.edge.engine.schedule import Schedule
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.study import Analyst, Insight, Study, guess_rule, prior_of
-from edge_ne.edge.engine.watch_books import watch_books
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.ledger import Place
 from edge_ne.edge.priors import Habit, PriorModel
-from edge_ne.edge.watches.contract import ALL, Terms
+from edge_ne.edge.watches.contract import Terms
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.watches.outcomes import Expectation, Outcome
 from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.names import end_name
-from edge_ne.trainer.core.timetext import Seconds, format_instant, millis
+from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.search import EVER
 from edge_ne.trainer.embedding.scorer import Scorer
@@ -196,7 +195,7 @@ class Engine:
 
     def obey(self, command: Command) -> None:
         if isinstance(command, Correction):
-            self._correct(command)
+            carry_out(command, self.watching, self._now if command.time is None else command.time)
         elif isinstance(command, SwitchModel):
             switch_model(self.state, command)
             self.scorer = command.scorer
@@ -284,48 +283,6 @@ class Engine:
     @property
     def _now(self) -> Seconds:
         return max(self.state.heard, self.state.knowledge.newest / 1000)
-
-    def _correct(self, correction: Correction) -> None:
-        site, watching, target = self.state.site, self.watching, correction.target
-        time = self._now if correction.time is None else correction.time
-        match correction.action:
-            case "freeze" | "thaw":
-                self._set_frozen(correction.action == "freeze", time)
-            case "ack":
-                watching.incidents.acknowledge(target, time)
-            case "snooze":
-                watching.incidents.snooze(target, time, correction.until)
-            case "accept":
-                site.renewals |= watching.accept(target, time)
-            case action:
-                self.state.correct(action, target)
-        if correction.action == "forget":
-            watches = watching.watches().items()
-            watching.adopt(
-                {
-                    kind: {id_: each for id_, each in all_.items() if not is_named(each, {target})}
-                    for kind, all_ in watches
-                }
-            )
-
-    def _set_frozen(self, frozen: bool, time: Seconds) -> None:
-        site, was = self.state.site, self.state.site.frozen
-        site.frozen, site.frozen_by_model = frozen, False
-        if frozen == was:
-            return
-        if frozen:
-            site.renewals.add(ALL)
-        else:
-            site.renewals.discard(ALL)
-            watch_books(self.state.ledger)["novel"].clear()
-        message = (
-            "what has been heard so far is normal, and stays so"
-            if frozen
-            else "what is normal can change again"
-        )
-        self.watching.notices.append(
-            Notice("frozen" if frozen else "thawed", format_instant(time), None, (), message)
-        )
 
     def _changed(self, extent: Extent) -> None:
         if extent > self._extent:

@@ -1,6 +1,5 @@
 """All that a state folder holds, as it stands in memory."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -109,17 +108,6 @@ class State:
             self.sources.pop(name, None)
         self.learned = [rule for rule in self.learned if not is_named(rule, names)]
         self.site.routines = [routine for routine in self.site.routines if routine.event not in names]
-
-    def correct(self, action: str, target: str) -> None:
-        controls = self.site.controls
-        actions: dict[str, Callable[[str], None]] = {
-            "mute": controls.muted.add,
-            "unmute": controls.muted.discard,
-            "pin": controls.pinned.add,
-            "unpin": controls.pinned.discard,
-            "forget": self.forget,
-        }
-        actions[action](target)
 
     def forget(self, target: str) -> None:
         """Forget a type by its name, or a rule by its id. Only later events can bring either back."""

@@ -15,7 +15,8 @@ from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.series import Pool
-from edge_ne.trainer.limits.baseline import Baseline, Cases, conclude, refine, renew
+from edge_ne.trainer.limits.baseline import Baseline, Cases
+from edge_ne.trainer.limits.upkeep import conclude, refine, renew
 from edge_ne.trainer.memory.knowledge import Knowledge
 
 _Row = TypeVar("_Row")

@@ -112,11 +112,12 @@ class Unprompted(Kind[Link]):
         self.desk.tell(finding)
 
     def _lacks_body(self, watch: Link, key: str | None, time: float) -> bool:
-        start = time - watch.baseline.limit
-        body = self.desk.last_time(watch.body, key, time)
+        """Whether the body is absent, or an earlier cycle's. One that is merely long ago is not."""
+        baseline, body = watch.baseline, self.desk.last_time(watch.body, key, time)
         if body is None:
-            return self.desk.remembers(watch.body, start)
-        return body < start and body < (self.desk.last_time(watch.heads[0], key, time - 0.001) or body)
+            return self.desk.remembers(watch.body, time - (baseline.wide or baseline.limit))
+        head = self.desk.last_time(watch.heads[0], key, time - 0.001)
+        return head is not None and body <= head < time - baseline.limit
 
 
 def _candidates(lesson: Lesson) -> Iterator[tuple[float, str, str]]:

@@ -1,0 +1,54 @@
+"""What each of the owner's commands does to the state."""
+
+from edge_ne.edge.alerting.notices import Notice
+from edge_ne.edge.engine.arming import is_named
+from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.watch_books import watch_books
+from edge_ne.edge.engine.watching import Watching
+from edge_ne.edge.watches.contract import ALL
+from edge_ne.edge.watches.novel import Novel
+from edge_ne.trainer.core.timetext import Seconds, format_instant
+
+
+def carry_out(correction: Correction, watching: Watching, time: Seconds) -> None:
+    site, target = watching.state.site, correction.target
+    match correction.action:
+        case "mute":
+            site.controls.muted.add(target)
+        case "unmute":
+            site.controls.muted.discard(target)
+        case "pin":
+            site.controls.pinned.add(target)
+        case "unpin":
+            site.controls.pinned.discard(target)
+        case "forget":
+            _forget(watching, target)
+        case "freeze" | "thaw":
+            _set_frozen(watching, correction.action == "freeze", time)
+        case "ack":
+            watching.incidents.acknowledge(target, time)
+        case "snooze":
+            watching.incidents.snooze(target, time, correction.until)
+        case "accept":
+            site.renewals |= watching.accept(target, time)
+
+
+def _forget(watching: Watching, target: str) -> None:
+    watching.state.forget(target)
+    for book in watch_books(watching.state.ledger).values():
+        book.replace_all({id_: watch for id_, watch in book.items() if not is_named(watch, {target})})
+
+
+def _set_frozen(watching: Watching, frozen: bool, time: Seconds) -> None:
+    site, was = watching.state.site, watching.state.site.frozen
+    site.frozen, site.frozen_by_model = frozen, False
+    if frozen and not was:
+        site.renewals.add(ALL)
+        message = "what has been heard so far is normal, and stays so"
+        watching.notices.append(Notice("frozen", format_instant(time), None, (), message))
+    elif was and not frozen:
+        site.renewals.discard(ALL)
+        watch_books(watching.state.ledger)[Novel.name].clear()
+        watching.notices.append(
+            Notice("thawed", format_instant(time), None, (), "what is normal can change again")
+        )
