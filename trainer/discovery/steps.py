@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_ne.trainer.core.arrays import Ints, Mask
-from edge_ne.trainer.core.names import end_name
+from edge_ne.trainer.core.names import end_name, parse_name, same_signal
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.confirm import is_sizeable
 from edge_ne.trainer.discovery.counting import ranges
@@ -163,6 +163,10 @@ def _alternatives(pool: Pool, body: str, first: str) -> Step | None:
             break
     heads.sort(key=lambda head: -pool.events_of(head))
     pairing = Pairing(min(floor_between(pool, body, head) for head in heads))
+    # A thing's own ending has no stand-in but another word from that thing.
+    strangers = [head for head in heads if not head.startswith(parse_name(body).signal)]
+    if strangers and any(same_signal(body, head) for head in heads):
+        return None
     if len(heads) < 2 or not holds(cases := pool.cases(body, heads, pairing)[-SAMPLE:]):
         return None
     return None if is_idle_time(pool, body, "", cases, _PROMPT) else Step(body, tuple(heads), pairing, cases)

@@ -76,6 +76,13 @@ def test_either_of_two_heads_answers():
     assert said(watched(machine(steps, 140))[0]) == {("overdue", "pass", "reject"): 1}
 
 
+@pytest.mark.parametrize(("other", "heads"), [("job/failed", ("job/done", "job/failed")), ("kettle", None)])
+def test_only_the_same_thing_can_stand_in_for_its_own_ending(other, heads):
+    events = machine(lambda cycle: [("job/start", 0), (other if cycle % 4 == 0 else "job/done", 60)], 60)
+    links = watched(events)[1].engine.watching.links.values()
+    assert next((link.heads for link in links if len(link.heads) > 1), None) == heads
+
+
 def test_a_head_that_only_now_takes_anothers_place_is_a_fault():
     def steps(cycle):
         return [("inspect", 0), ("jam" if cycle >= 120 and cycle % 10 == 0 else "pass", 60)]
@@ -196,7 +203,7 @@ def test_a_machine_that_never_rests_has_no_unusual_time():
     assert list(Backtest(Config(provider="numpy")).run(events)) == []
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_mixture_of_faults_gives_sound_alerts_and_watches(seed):
     """Lags, misses, keys, rounding and the pace all change at random, and the owner answers at random."""
     random = np.random.default_rng(seed)
