@@ -133,8 +133,7 @@ class Monitor(Learner):
         return self._player.engine
 
     def _step(self, event: Event | None, now: float) -> list[Alert]:
-        self._player.feed(event, now)
-        changes = self._engine.take()
+        changes = self._player.step(event, now)
         self._notices += changes.notices
         return changes.alerts
 

@@ -1,7 +1,6 @@
 """The engine in event time, on one thread: each study runs when it is due, and nothing looks ahead."""
 
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.trainer.core.events import Availability, Entry, Event
 from edge_ne.trainer.core.timetext import Seconds
 
@@ -23,7 +22,7 @@ class Player:
         elif entry:
             engine.note_sensor(entry.name, entry.source, now)
 
-    def step(self, entry: Entry | None, now: Seconds) -> list[Alert]:
-        """The same where nothing is stored. Gives the alerts."""
+    def step(self, entry: Entry | None, now: Seconds) -> Changes:
+        """The same where nothing is stored. Gives what came of it."""
         self.feed(entry, now)
-        return self.engine.take().alerts
+        return self.engine.take()

@@ -84,8 +84,7 @@ class Backtest:
                 self._freeze_at = None
             if isinstance(entry, Event):
                 self._days.add(math.floor(now / DAY))
-            player.feed(entry, now)
-            changes = self.engine.take()
+            changes = player.step(entry, now)
             self.incidents.update((incident.id, incident) for incident in changes.incidents)
             self.notices += changes.notices
             for alert in changes.alerts:

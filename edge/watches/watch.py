@@ -5,11 +5,11 @@ from typing import Annotated
 import msgspec
 
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
-from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.core.timetext import DAY, Seconds
 from edge_ne.trainer.core.units import UNIT, Unit, name_in
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.series import Pairing
-from edge_ne.trainer.limits.baseline import Baseline
+from edge_ne.trainer.limits.baseline import SHORTEST_AVERAGE_DAYS, Baseline
 from edge_ne.trainer.limits.estimator import Band
 
 LONGEST_GRACE = 30.0
@@ -57,7 +57,7 @@ class Link(Watch, frozen=True, kw_only=True):
             bands=(Band(0, rule.lag, rule.lag_high),),
             cases=rule.bodies,
             strays=rule.bodies - rule.support,
-            days=max((rule.until - rule.since) / 86_400, 7),
+            days=max((rule.until - rule.since) / DAY, SHORTEST_AVERAGE_DAYS),
         )
         pairing = Pairing(0.0, rule.lag_high, one_each=True)
         return cls(id=rule.id, names=rule.names, baseline=baseline, pairing=pairing, written=rule.manual)

@@ -24,7 +24,7 @@ _PROVEN = 100  # cases without a stray, after which any stray is a fault
 WIDE_MARGIN = 3  # times the longest wait
 _TRIFLE, _LONGEST_TRIFLE = 0.005, 5.0  # of the time between bodies, and seconds
 _FEWEST_APART = 10  # waits that do not overlap
-_SHORTEST_AVERAGE_DAYS = 7  # So that a young watch with a clean record may alert.
+SHORTEST_AVERAGE_DAYS = 7  # So that a young watch with a clean record may alert.
 # Strays to be reckoned with beyond those in the sample. People are full of surprises.
 _UNSEEN_BROAD, _UNSEEN_PROVEN, _UNSEEN_PRECISE = 1.0, 0.2, 0.02
 
@@ -123,7 +123,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
     def cost(self) -> float:
         """Needless alerts a day, within its bands."""
         unseen = _UNSEEN_PRECISE if self.precise else _UNSEEN_PROVEN if self.is_proven else _UNSEEN_BROAD
-        return self.strays / max(self.days, 1 / 1440) + unseen / max(self.days, _SHORTEST_AVERAGE_DAYS)
+        return self.strays / max(self.days, 1 / 1440) + unseen / max(self.days, SHORTEST_AVERAGE_DAYS)
 
     def nearest(self, lag: Seconds) -> Band:
         if len(self.bands) == 1:

@@ -51,10 +51,12 @@ def test_unrelated_faults_are_incidents_of_their_own():
 
 def test_a_snooze_holds_back_alerts_and_counts_them():
     player = Player(engine_for(Config(rule=(HandRule("a", "b", Duration(10)),))))
-    [first] = player.step(Event("a", START), START) + player.step(None, START + 100)
+    [first] = player.step(Event("a", START), START).alerts + player.step(None, START + 100).alerts
     player.engine.obey(Correction("snooze", first.incident, START + 100, START + 2500))
     later = [
-        alert for at in (1000, 2000, 3000, 4000) for alert in player.step(Event("a", START + at), START + at)
+        alert
+        for at in (1000, 2000, 3000, 4000)
+        for alert in player.step(Event("a", START + at), START + at).alerts
     ]
     assert [alert.incident for alert in later] == [first.incident]
     assert player.engine.watching.incidents.open[first.incident].incident.alerts == 4

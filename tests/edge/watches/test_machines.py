@@ -227,7 +227,7 @@ def test_any_mixture_of_faults_gives_sound_alerts_and_watches(seed):
     engine, raised = player.engine, []
     for event in events:
         event = event._replace(time=float(round(event.time))) if seed % 6 == 0 else event
-        raised += player.step(event, event.time)
+        raised += player.step(event, event.time).alerts
         if random.random() < 0.01:
             action, incident = (
                 random.choice(["accept", "freeze", "thaw"]),
