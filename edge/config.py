@@ -57,7 +57,7 @@ class Alerts(_Table, frozen=True):
         off: The kinds of watch that are not wanted. `unusual_time = false` is short for naming that one.
     """
 
-    budget: Annotated[float, msgspec.Meta(ge=0)] = 1.5
+    budget: Annotated[float, msgspec.Meta(ge=0)] = 0.5
     grace: Duration | None = None
     new_normal_after: Duration = Duration(14 * DAY)
     unusual_time: bool = True

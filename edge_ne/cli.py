@@ -23,6 +23,7 @@ from edge_ne.commands import (
     preview,
     priors,
     reading,
+    watches,
 )
 from edge_ne.commands.output import errors, say
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -50,7 +51,19 @@ def _options(
     pass
 
 
-for commands in (daemon, learning, reading, preview, doctor, export, incidents, control, fleet, priors):
+for commands in (
+    daemon,
+    learning,
+    reading,
+    preview,
+    doctor,
+    export,
+    watches,
+    incidents,
+    control,
+    fleet,
+    priors,
+):
     app.add_typer(commands.app)
 
 benchmark = typer.Typer(help="Measure accuracy, size and speed.", no_args_is_help=True)

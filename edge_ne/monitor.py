@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,8 +16,10 @@ from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config, HandRule, load_config
-from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.commands import Correction, stay
 from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.overview import WatchedThing, overview
+from edge_ne.edge.engine.owner import thing_named
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.storage.opening import start_engine
@@ -115,6 +117,29 @@ class Monitor(Learner):
             raise EdgeNeError(f"{incident!r} is no open incident's id")
         self._obey(Correction("accept", incident))
 
+    def watches(self) -> list[WatchedThing]:
+        """Each thing, what is watched of it and with what limit, or why nothing is yet."""
+        self._studied()
+        return overview(self._engine.watching)
+
+    def matters(self, thing: str, how_much: Literal["more", "less", "normal"]) -> None:
+        """Have a thing told of sooner, at the price of more needless alerts, or later."""
+        if how_much not in ("more", "less", "normal"):
+            raise EdgeNeError(f"a thing matters 'more', 'less' or 'normal', and not {how_much!r}")
+        self._obey(Correction(how_much, thing_named(thing, self._engine.state)))
+
+    def away(self, length: Duration) -> None:
+        """Expect nothing of people, from its clock's time on."""
+        self._obey(stay("away", self._time, duration(length)))
+
+    def guests(self, length: Duration) -> None:
+        """Let habits be broken, and learn none, from its clock's time on."""
+        self._obey(stay("guests", self._time, duration(length)))
+
+    def home(self) -> None:
+        """End `away` or `guests`."""
+        self._obey(Correction("home", time=self._time))
+
     def freeze(self) -> None:
         """Take all that has been learned as normal, and keep it so."""
         self._obey(Correction("freeze"))
@@ -125,6 +150,10 @@ class Monitor(Learner):
     def rules(self) -> list[Rule]:
         """The written rules and the confirmed ones, best first."""
         return self._studied().rules
+
+    @property
+    def _time(self) -> float:
+        return max(self._now, self._engine.state.knowledge.newest / 1000) or clock.time()
 
     def _open_engine(self, state: State, config: Config) -> Engine:
         self._now = -math.inf

@@ -40,6 +40,7 @@ class Reading(msgspec.Struct):
         events: What happened.
         availability: Sources, and whether each is online. A source covers the paths below it.
         sensors: Fields that were reported with no event, each with its source.
+        batteries: Those that have become low or ceased to be: the fields of `Battery`, but for the time.
         rejected: A cause for a bad message, or for each bad part of one. The good parts still count.
         ignored: Why a good message made no event.
     """
@@ -49,6 +50,7 @@ class Reading(msgspec.Struct):
     sensors: list[tuple[str, str]] = []
     rejected: list[str] = []
     ignored: str | None = None
+    batteries: list[tuple[str, str, bool, float | None]] = []
 
 
 class BadInputError(ValueError):

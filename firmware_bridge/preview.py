@@ -36,13 +36,16 @@ class Step(NamedTuple):
         return _printable(f"{topic[:200]}{' (retained)' if retained else ''}  {shown}")
 
     def outcomes(self) -> Iterator[tuple[str, str]]:
-        """What came of it: event, online, offline, rejected or nothing, each with its detail."""
+        """What came of it: event, online, offline, battery, rejected or nothing, each with its detail."""
         for event in self.reading.events:
             key = "" if event.key is None else f"  key {event.key}"
             when = "" if event.time is None else f"  at {format_instant(event.time)}"
             yield "event", f"{event.name}{key}{when}{'  (historical)' if event.historical else ''}"
         for source, online in self.reading.availability:
             yield "online" if online else "offline", source
+        yield from (
+            ("battery", f"{field} is low") for _, field, is_low, _ in self.reading.batteries if is_low
+        )
         for cause in self.reading.rejected:
             yield "rejected", _printable(cause)
         if self.reading.ignored:

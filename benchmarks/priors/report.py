@@ -6,6 +6,7 @@ import msgspec
 from rich.table import Table
 
 from edge_ne.benchmarks.plots import panels
+from edge_ne.benchmarks.priors.first_days import FirstDays, measure_first_days
 from edge_ne.benchmarks.priors.homes import Homes, measure_homes
 from edge_ne.benchmarks.priors.language import Accuracy, Distance, measure_distances, measure_timebank
 from edge_ne.edge.priors import PriorModel
@@ -16,6 +17,7 @@ class Results(msgspec.Struct):
     distances: list[Distance]
     timebank: list[Accuracy]
     homes: Homes
+    first_days: list[FirstDays]
 
 
 def measure(folder: Path, student: PriorModel, teacher: Path | None, *, timebank: bool) -> Results:
@@ -29,6 +31,7 @@ def measure(folder: Path, student: PriorModel, teacher: Path | None, *, timebank
         measure_distances(folder, models),
         measure_timebank(folder, teacher) if teacher and timebank else [],
         measure_homes(folder, student),
+        list(measure_first_days(folder.parent, student)),
     )
 
 
@@ -53,7 +56,14 @@ def tables(results: Results) -> list[Table]:
     guesses = Table("kind", "names guessed", "median inside the guess", title="Homes: duration guesses")
     for guess in results.homes.durations:
         guesses.add_row(*map(str, msgspec.structs.astuple(guess)))
-    return [table for table in (distances, timebank, gains, guesses) if table.row_count]
+    first_days = Table(
+        *("home", "sensors stuck", "caught", "without prior", "needless alerts", "without prior"),
+        title="A home's first three days",
+        caption="Data: Alemdar et al. 2013; Consel et al. 2017; van Kasteren et al. 2008; Munguia Tapia 2004",
+    )
+    for home in results.first_days:
+        first_days.add_row(*map(str, msgspec.structs.astuple(home)))
+    return [table for table in (distances, timebank, gains, guesses, first_days) if table.row_count]
 
 
 def plot(results: Results, path: Path) -> None:

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 import msgspec
 
+from edge_ne.edge.alerting.controls import Mode
 from edge_ne.trainer.core.timetext import format_instant
 
 Evidence = Mapping[str, float | int | str | None]
@@ -57,8 +58,13 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     Attributes:
         depends_on: Types whose absence, at any time after `since` or else the body, would explain it.
+        rests_on: Types whose sensors must be sound for it to mean anything.
         group: What it shares with its neighbours in the graph of links.
         lasts: Its incident stays open until its watch is normal again, and for `quiet` seconds at least.
+        cause: What it has in common with any other alert, for as long as their incident is open.
+        excused_by: As its kind's, unless it is given.
+        disables: Its subjects are not sound until it ends.
+        whole_site: Its subject is only the last thing heard, and has nothing wrong with it.
     """
 
     kind: str
@@ -74,10 +80,15 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     claims: tuple[Claim, ...] = ()
     resolves: str | None = None
     depends_on: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()
     since: float | None = None
     group: str | None = None
     lasts: bool = False
     quiet: float = 0.0
+    cause: str | None = None
+    excused_by: tuple[Mode, ...] | None = None
+    disables: bool = False
+    whole_site: bool = False
     incident: str | None = None
 
     @property

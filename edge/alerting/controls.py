@@ -1,19 +1,53 @@
-"""What the owner has said of rules and types."""
+"""What the owner has said of rules, types and the site."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
+from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.discovery.arrange import rank
 from edge_ne.trainer.discovery.rules import Rule
 
+Mode = Literal["away", "guests"]
+Matters = Literal["more", "less"]
+
+_WEIGHTS = {"more": 10.0, "less": 0.1}
+_STAYS_KEPT = 50
+
+
+class Stay(msgspec.Struct, frozen=True):
+    mode: Mode
+    since: Seconds
+    until: Seconds
+
 
 class Controls(msgspec.Struct):
-    """What the owner has muted and pinned: rule ids, and names of types."""
+    """
+    Attributes:
+        muted: Ids of watches, and names of types, as in `pinned`.
+        matters: By signal, the things that matter more or less than others.
+        stays: When the site has been empty or had guests, or is to, in order.
+    """
 
     muted: set[str] = set()
     pinned: set[str] = set()
+    matters: dict[str, Matters] = {}
+    stays: list[Stay] = []
+
+    def weight(self, names: Iterable[str]) -> float:
+        said = (self.matters.get(parse_name(name).signal) for name in names) if self.matters else ()
+        return max((_WEIGHTS[each] for each in said if each), default=1.0)
+
+    def stay_at(self, time: Seconds) -> Stay | None:
+        return next((stay for stay in reversed(self.stays) if stay.since <= time < stay.until), None)
+
+    def switch(self, mode: Mode | None, since: Seconds, until: Seconds) -> None:
+        """End the stay that is going on, and perhaps begin another."""
+        past = [replace(stay, until=min(stay.until, since)) for stay in self.stays if stay.since < since]
+        self.stays = [*past, *([Stay(mode, since, until)] if mode else [])][-_STAYS_KEPT:]
 
     def apply(self, learned: Iterable[Rule], manual: Iterable[Rule]) -> list[Rule]:
         """The rules as users see them, best first. One written by hand stands in for the learned one."""

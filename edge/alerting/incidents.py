@@ -99,6 +99,11 @@ class Incidents:
         """The watches that are in an open incident."""
         return {watch for row in self.open.values() for watch in row.watches}
 
+    def is_disabled(self, name: str) -> bool:
+        """Whether this type's sensor has been told of as dead or chattering."""
+        row = self.open.get(self._by_tie.get(f"sensor {parse_name(name).signal}", ""))
+        return bool(row and any(each.disables and name in each.at_fault for each in row.standing.values()))
+
     def admit(self, finding: Finding) -> Finding | None:
         ties = list(_ties(finding))
         row = next(filter(None, (self._joinable(tie, finding.time) for tie in ties)), None)
@@ -221,6 +226,9 @@ def _deadline(row: OpenIncident) -> Seconds:
 def _ties(finding: Finding) -> Iterator[str]:
     if finding.watch:
         yield f"watch {finding.watch}"
-    yield from (f"sensor {parse_name(name).signal}" for name in finding.at_fault)
+    if not finding.whole_site:
+        yield from dict.fromkeys(f"sensor {parse_name(name).signal}" for name in finding.at_fault)
+    if finding.cause:
+        yield f"cause {finding.cause}"
     if finding.group:
         yield f"near {finding.group}"

@@ -1,6 +1,7 @@
 """The stages between a finding and an alert. Each passes a finding on, or drops it."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Protocol
 
 import msgspec
@@ -24,8 +25,11 @@ class Mute:
         self._controls = controls
 
     def admit(self, finding: Finding) -> Finding | None:
-        involved = finding.watch, finding.body, finding.head, *finding.subjects
-        return finding if self._controls.muted.isdisjoint(involved) else None
+        muted = self._controls.muted
+        if finding.whole_site:
+            return None if finding.watch in muted else finding
+        is_muted = not muted.isdisjoint((finding.watch, finding.body, finding.head))
+        return None if is_muted or muted.issuperset(finding.at_fault) else finding
 
 
 class _Told(msgspec.Struct, frozen=True, array_like=True):
@@ -89,12 +93,14 @@ class DropRepeats:
 
 
 class Inhibit:
-    """Drops what is only the consequence of a missing event that has been told."""
+    """Drops what is only the consequence of a missing event or a faulty sensor that has been told."""
 
-    def __init__(self, told: Told) -> None:
-        self._told = told
+    def __init__(self, told: Told, is_disabled: Callable[[str], bool]) -> None:
+        self._told, self._is_disabled = told, is_disabled
 
     def admit(self, finding: Finding) -> Finding | None:
+        if not finding.resolves and any(map(self._is_disabled, finding.rests_on)):
+            return None
         since = next(each for each in (finding.since, finding.body_time, finding.time) if each is not None)
         claims = (Claim.missing(name, since, finding.time) for name in finding.depends_on)
         return None if any(self._told.covers(finding.key, claim) for claim in claims) else finding

@@ -28,6 +28,7 @@ from edge_ne.firmware_bridge.mqtt.address import device_topic
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
 from edge_ne.firmware_bridge.topics import widest
 from edge_ne.firmware_bridge.translate.translator import Translator
+from edge_ne.trainer.core.events import Battery
 from edge_ne.trainer.core.timetext import DAY
 
 _T = TypeVar("_T")
@@ -162,6 +163,8 @@ class Daemon:
             self._engine.set_available(source, online, message.arrival)
         for name, source in reading.sensors:
             self._engine.note_sensor(name, source, message.arrival)
+        for battery in reading.batteries:
+            self._engine.note_battery(Battery(*battery, message.arrival))
         timed = not self._watermark.in_backlog and message.arrival > CLOCK_IS_SET
         for event in reading.events:
             self._engine.hear(event, message.arrival, timed=timed)

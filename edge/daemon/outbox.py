@@ -9,6 +9,7 @@ import msgspec
 
 from edge_ne.edge.storage.store import Store, TableName
 from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.trainer.core.arrays import plain_number
 
 _Message = TypeVar("_Message")
 RECENT = 200
@@ -45,6 +46,6 @@ class Outbox(Generic[_Message]):
                 self._unsent.popleft()
             self._confirmed, self._in_flight = done[-1], 0
         for message in islice(self._unsent, self._in_flight, _AT_ONCE):
-            if not link.publish(self._topic, msgspec.json.encode(message)):
+            if not link.publish(self._topic, msgspec.json.encode(message, enc_hook=plain_number)):
                 break
             self._in_flight += 1

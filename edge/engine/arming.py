@@ -1,7 +1,7 @@
 """From all that could be watched to what is, under the budget and the owner's controls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from edge_ne.edge.alerting.controls import Controls
 from edge_ne.edge.engine.linking import components
 from edge_ne.edge.watches.outcomes import Pair
 from edge_ne.edge.watches.watch import Link, Watch
-from edge_ne.trainer.core.names import same_signal
+from edge_ne.trainer.core.names import is_trouble, same_signal
 from edge_ne.trainer.core.units import UNIT, Unit
 from edge_ne.trainer.discovery.rules import Rule
 
@@ -31,6 +31,13 @@ def for_units(watches: Mapping[str, _Watch], units: Collection[Unit]) -> Iterato
 
 def is_named(watch: Watch, chosen: set[str]) -> bool:
     return not chosen.isdisjoint((watch.id, *watch.names))
+
+
+def is_wanted(link: Link, controls: Controls, stuck: Container[str], signs: Collection[str]) -> bool:
+    """Nobody waits for trouble. And how long people leave a thing on is for `stuck` to judge."""
+    is_loose = link.baseline.has_long_tail or (bool(signs) and not link.baseline.precise)
+    is_spell = is_loose and link.body in stuck and same_signal(*link.names[:2])
+    return is_named(link, controls.pinned) or not (is_spell or all(map(is_trouble, link.heads)))
 
 
 def offers(links: Iterable[Link]) -> Iterator[Offer]:

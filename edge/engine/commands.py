@@ -5,21 +5,35 @@ from typing import Literal
 
 import msgspec
 
+from edge_ne.edge.alerting.controls import Mode
 from edge_ne.edge.engine.state import Installed
 from edge_ne.edge.priors import PriorModel
+from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import DAY, Seconds
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Model, Overlap
 
-Action = Literal["mute", "unmute", "pin", "unpin", "forget", "freeze", "thaw", "ack", "snooze", "accept"]
+_LONGEST_STAY = 366 * DAY  # So that it is not forgotten for ever.
+
+Action = Literal[
+    "mute", "unmute", "pin", "unpin", "forget", "more", "less", "normal",
+    "freeze", "thaw", "away", "guests", "home", "ack", "snooze", "accept",
+]  # fmt: skip
 
 
 class Correction(msgspec.Struct, frozen=True):
-    """`target` is a rule's id, a type's name or an incident's id. A snooze lasts from `time` to `until`."""
+    """`target` is a watch, type, thing or incident. A snooze or a stay lasts from `time` to `until`."""
 
     action: Action
     target: str = ""
     time: float | None = None
     until: float = 0.0
+
+
+def stay(mode: Mode, since: Seconds, length: Seconds) -> Correction:
+    if not 0 < length <= _LONGEST_STAY:
+        raise EdgeNeError(f"`{mode}` must last for more than no time, and for a year at most")
+    return Correction(mode, "", since, since + length)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,34 @@
 """What could be heard, and when: gaps in the site's listening, and sources that are offline."""
 
+from collections.abc import Callable
+
+from edge_ne.edge.engine.sleepers import Sleepers
 from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.timers import Timers
 from edge_ne.edge.ledger import Book
+from edge_ne.edge.watches.contract import Report
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.memory.outages import SITE
+
+SLEEP = "sleep"
+"""Stands beside the kinds' names, for the timers of sources that are asleep."""
 
 _MOST_SOURCES = 10_000
 _TOLERATED_OUTAGE = 0.02  # of a window, so that a short restart within a long wait is let pass
 
 
 class Coverage:
-    """Methods that return a bool say whether they changed the state."""
+    """Methods that return a bool say whether they changed the state.
 
-    def __init__(self, state: State) -> None:
+    Attributes:
+        report: Told when a source goes offline, which a sleep is not, and when it is online.
+    """
+
+    def __init__(self, state: State, timers: Timers) -> None:
+        self.report: Callable[[Report], None] = lambda report: None
+        self._timers, self._sleepers = timers, Sleepers(state.ledger)
         self._state, self._knowledge = state, state.knowledge
         self._sensors: Book[str, str] = state.ledger.book("sensors", str)
 
@@ -25,6 +39,13 @@ class Coverage:
         low, high = millis(start), millis(end)
         at_the_end, within = outages.within(name, high, high + 1), outages.within(name, low, high)
         return not at_the_end and within <= _TOLERATED_OUTAGE * (high - low)
+
+    def heard_since(self, name: str, start: Seconds, now: Seconds) -> Seconds:
+        """`start`, or if too much has gone unheard since, the end of the last outage."""
+        if self.was_heard(name, start, now):
+            return start
+        spans = self._knowledge.outages.spans
+        return min(max(spans[each][-1][1] for each in (SITE, name) if each in spans) / 1000, now)
 
     def begin_gap(self) -> None:
         # `heard` may be from a clock that was not set, and an outage must not swallow what was learned.
@@ -46,9 +67,24 @@ class Coverage:
 
     def set_available(self, source: str, online: bool, time: Seconds) -> bool:
         """Suspend or resume what is expected of a source and those below it."""
-        placed, offline = self.note_sensor(source.partition("/")[2], source, time), self._state.site.offline
-        if online != (source in offline):
+        placed = self.note_sensor(source.partition("/")[2], source, time)
+        self._sleepers.note(source, online, time)
+        if self._sleepers.is_asleep(source):
+            self._timers.set(SLEEP, source, self._sleepers.since(source) + self._sleepers.patience(source))
             return placed
+        self._timers.set(SLEEP, source, None)
+        return self._switch(source, online, time) or placed
+
+    def overslept(self, source: str) -> None:
+        self._switch(source, False, self._sleepers.since(source))
+
+    def _switch(self, source: str, online: bool, time: Seconds) -> bool:
+        offline = self._state.site.offline
+        self.report(
+            Report("offline", source, source, not online, time, None, self._sleepers.patience(source))
+        )
+        if online != (source in offline):
+            return False
         if online:
             offline.remove(source)
         elif len(offline) < _MOST_SOURCES:
@@ -67,6 +103,10 @@ class Coverage:
         if self._state.sources.get(name) != source:
             self._state.sources[name] = source
             changed = self.note_sensor(name, source, time)
+            for path in _paths_to(source):
+                self._sleepers.note(path, True, time)
+        if self._timers.is_set(SLEEP, source):
+            self.set_available(source, True, time)
         for path in _paths_to(source) if self._state.site.offline else ():
             changed |= path in self._state.site.offline and self.set_available(path, True, time)
         return changed

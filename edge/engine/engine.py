@@ -18,7 +18,6 @@ from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
-from edge_ne.edge.engine.coverage import Coverage
 from edge_ne.edge.engine.models import link_stated_rules, switch_model, switch_student
 from edge_ne.edge.engine.owner import carry_out
 from edge_ne.edge.engine.schedule import Schedule
@@ -27,11 +26,11 @@ from edge_ne.edge.engine.study import Analyst, Insight, Study, guess_rule, prior
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.ledger import Place
 from edge_ne.edge.priors import Habit, PriorModel
-from edge_ne.edge.watches.contract import Terms
+from edge_ne.edge.watches.contract import Report, Terms
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.watches.outcomes import Expectation, Outcome
 from edge_ne.edge.watches.watch import Link
-from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.events import Battery, Event
 from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.rules import Rule
@@ -101,8 +100,8 @@ class Engine:
         self._guesses: list[Rule] = []
         self._first_guesses = 0
         self._schedule = Schedule()
-        self._coverage = Coverage(state)
-        self.watching = Watching(state, config, self._coverage)
+        self.watching = Watching(state, config)
+        self._coverage = self.watching.coverage
         state.site.manual = [rule.as_rule() for rule in config.rule]
         state.site.budget = config.alerts.budget
         state.site.kinds_off = tuple(kind.name for kind in KINDS if kind not in config.alerts.kinds)
@@ -114,7 +113,7 @@ class Engine:
     def hear(self, event: Event, arrival: Seconds, *, timed: bool = True) -> bool:
         """Take an event, unless it is a repeat. If not `timed`, its arrival says nothing of when it was."""
         if is_new := event.name not in self.state.knowledge:
-            self._guess_end_of(event.name)
+            self._guess_from(event)
             if self.watching.find_units([event.name]):
                 self._arm()
         if not self._learn(event, arrival, timed, is_new):
@@ -155,6 +154,10 @@ class Engine:
         if self._coverage.set_available(source, online, time):
             self._changed(Extent.FINDINGS)
 
+    def note_battery(self, battery: Battery) -> None:
+        source, field, is_low, percent, time = battery
+        self.watching.report(Report("low_battery", source, field, is_low, time, percent))
+
     def note_listening(self, now: Seconds) -> None:
         """It is known to have been listening until now."""
         if now != self.state.heard:
@@ -181,7 +184,8 @@ class Engine:
 
     def advance(self, now: Seconds) -> None:
         """Everything has been heard up to this time."""
-        self.watching.advance(now)
+        if self.watching.advance(now):
+            self._changed(Extent.FINDINGS)
 
     def adopt(self, insight: Insight) -> None:
         if insight.analyst is not self.analyst:
@@ -190,7 +194,8 @@ class Engine:
         fresh = [guess for guess in self._guesses if guess.body not in insight.habits]
         self._guesses, self.habits, self.is_behind = insight.guesses + fresh, insight.habits, insight.behind
         self.state.site.renewals -= insight.renewed
-        self.watching.adopt(insight.watches)
+        self.watching.signs.replace_all(dict.fromkeys(insight.signs, True))
+        self.watching.adopt(insight.watches, keep=[guess.body for guess in fresh])
         self._arm(insight.renewed)
 
     def obey(self, command: Command) -> None:
@@ -259,13 +264,16 @@ class Engine:
         watches, alerts, site = self.watching.watches(), self.config.alerts, state.site
         count = sum(isinstance(watch, Link) for kind in watches.values() for watch in kind.values())
         terms = Terms(
-            allowance=for_each_tail(alerts.budget, (kind.reserve for kind in alerts.kinds), count),
+            allowance=for_each_tail(alerts.budget, self.watching.reserves, count),
             frozen=site.frozen,
             renewals=frozenset(site.renewals),
             changes_before=state.knowledge.newest / 1000 - alerts.new_normal_after,
             thorough=thorough or self.has_orders,
+            breaks=tuple((stay.since, stay.until) for stay in site.controls.stays),
+            limits={held.watch.id: held.limit for held in self.watching.held},
         )
-        return Study(self.analyst, self._frozen, news, state.pinned, watches, self.watching.units, terms)
+        units, signs = self.watching.units, frozenset(self.watching.signs)
+        return Study(self.analyst, self._frozen, news, state.pinned, watches, units, terms, signs)
 
     def take(self) -> Changes:
         watching = self.watching
@@ -331,9 +339,11 @@ class Engine:
         self.revision += 1
         self._changed(Extent.FINDINGS)
 
-    def _guess_end_of(self, name: str) -> None:
-        if self._first_guesses < _MOST_FIRST_GUESSES and end_name(name):
+    def _guess_from(self, event: Event) -> None:
+        if self._first_guesses < _MOST_FIRST_GUESSES and end_name(event.name):
             self._first_guesses += 1
-            if guess := guess_rule(name, prior_of(self.priors, self.config, name)):
+            if guess := guess_rule(event.name, prior := prior_of(self.priors, self.config, event.name)):
                 self._guesses.append(guess)
+                if event.key is None and not self.state.site.frozen:
+                    self.watching.guess(event.name, prior)
                 self._arm()

@@ -1,7 +1,7 @@
 """The engine in event time, on one thread: each study runs when it is due, and nothing looks ahead."""
 
 from edge_ne.edge.engine.engine import Changes, Engine
-from edge_ne.trainer.core.events import Availability, Entry, Event
+from edge_ne.trainer.core.events import Availability, Battery, Entry, Event
 from edge_ne.trainer.core.timetext import Seconds
 
 
@@ -14,11 +14,18 @@ class Player:
         engine = self.engine
         if study := engine.due_study(now):
             engine.adopt(study.run())
+        self.hand_over(entry, now)
+
+    def hand_over(self, entry: Entry | None, now: Seconds) -> None:
+        """The same, with no study."""
+        engine = self.engine
         engine.advance(now)
         if isinstance(entry, Event):
             engine.hear(entry, now)
         elif isinstance(entry, Availability):
             engine.set_available(entry.source, entry.online, now)
+        elif isinstance(entry, Battery):
+            engine.note_battery(entry)
         elif entry:
             engine.note_sensor(entry.name, entry.source, now)
 

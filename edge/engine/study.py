@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from edge_ne.edge.config import Config
@@ -21,6 +22,7 @@ from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.search import Discovery, Findings, Progress
 from edge_ne.trainer.discovery.series import Pool
 from edge_ne.trainer.embedding.scorer import Scorer
+from edge_ne.trainer.habits.census import Census, CensusMemory
 from edge_ne.trainer.memory.knowledge import Knowledge
 
 _MOST_NEW_PRIORS = 200  # For one pass, so that a flood of names cannot hold up discovery.
@@ -41,6 +43,7 @@ class Study:
     watches: Watches
     units: Units
     terms: Terms
+    signs: frozenset[str]
 
     def run(self, progress: Progress = lambda done, total: None) -> "Insight":
         return self.analyst.study(self, progress)
@@ -57,6 +60,7 @@ class Insight:
     watches: Watches
     renewed: frozenset[str]
     behind: bool
+    signs: frozenset[str]
 
 
 def load_priors(path: Path | None = None) -> PriorModel | None:
@@ -76,7 +80,7 @@ class Analyst:
         self._config, self._priors = config, priors
         self._discovery = Discovery(scorer, (rule for rule in rules if not rule.exact), config.zone)
         self._exact = {rule.id: rule for rule in rules if rule.exact}
-        self._memory = LinkMemory()
+        self._memory, self._census_memory = LinkMemory(), CensusMemory()
         self._habits: dict[str, Habit] = {}
         self._guesses: dict[str, Rule] = {}
         self._events_when_studied: dict[str, int] = {}
@@ -99,15 +103,34 @@ class Analyst:
         self._exact = {rule.id: rule for rule in linker.rules(self._exact)}
         rules = sorted((self._exact | {rule.id: rule for rule in rules}).values(), key=rank)
         self._study_types(task, progress)
-        lesson = Lesson(knowledge, pool, rules, linker.links, dict(self._habits), terms)
+        if terms.is_freezing:
+            self._census_memory.measured.clear()
+        census = Census(
+            knowledge,
+            self._config.zone,
+            self._census_memory,
+            signs=task.signs,
+            breaks=terms.breaks,
+        )
+        prior = partial(prior_of, self._priors, self._config)
+        lesson = Lesson(knowledge, pool, rules, linker.links, dict(self._habits), terms, census, prior)
         watches: dict[str, Mapping[str, Watch]] = {LINKS: linker.links}
         for kind in (kind for kind in self._config.alerts.kinds if kind.watch_type):
+            progress(0, 0)
             watches[kind.name] = {watch.id: watch for watch in kind.learn(lesson, task.watches[kind.name])}
         learned = {rule.id for rule in rules}
         guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
         behind = self._discovery.behind or bool(self._unstudied)
+        signs = census.signs if terms.may_learn else task.signs
         return Insight(
-            self, Findings(rules, routines), guesses, dict(self._habits), watches, terms.renewals, behind
+            self,
+            Findings(rules, routines),
+            guesses,
+            dict(self._habits),
+            watches,
+            terms.renewals,
+            behind,
+            signs,
         )
 
     def _study_types(self, task: Study, progress: Progress) -> None:

@@ -7,8 +7,8 @@ from edge_ne.edge.ledger import Book, Ledger
 from edge_ne.edge.watches.outcomes import Result
 from edge_ne.edge.watches.watch import Link, Tally
 from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.limits.baseline import weight_of_a_case
 
-_WEIGHT = 1 / 16  # of each lag in the running means
 _LARGEST_OFFSET = math.log(1.5)  # So that one stoppage does not look like wear.
 
 
@@ -42,9 +42,9 @@ class Tallies:
         tally, baseline = self.of(link), link.baseline
         shift, pace = tally.shift, tally.pace
         if baseline.precise and lag is not None:
-            offset = baseline.offset(lag, baseline.nearest(lag))
-            shift += _WEIGHT * (min(max(offset, pace - _LARGEST_OFFSET), pace + _LARGEST_OFFSET) - shift)
-            pace += _WEIGHT * (offset - pace) * (result is Result.ON_TIME)
+            offset, weight = baseline.offset(lag, baseline.nearest(lag)), weight_of_a_case(baseline.cycle)
+            shift += weight * (min(max(offset, pace - _LARGEST_OFFSET), pace + _LARGEST_OFFSET) - shift)
+            pace += weight * (offset - pace) * (result is Result.ON_TIME)
         kept = result is Result.ON_TIME or (result is Result.EARLY and lag is None)
         self._tallies[link.id] = tally = Tally(
             tally.began, tally.cases + is_new, tally.kept + kept, shift, pace

@@ -24,6 +24,9 @@ class Timers:
             self._stored[id_] = time
             self._order.set(id_, time)
 
+    def is_set(self, kind: str, name: str) -> bool:
+        return f"{kind} {name}" in self._stored
+
     def pop(self) -> tuple[str, str]:
         """The kind and the name of the next one."""
         id_ = self._order.pop()[0]

@@ -10,13 +10,14 @@ from edge_ne.edge.engine.state import State
 from edge_ne.edge.ledger import Book, Ledger
 from edge_ne.edge.watches.contract import Kind
 from edge_ne.edge.watches.kinds import KINDS
-from edge_ne.edge.watches.watch import Link, Name, Watch
+from edge_ne.edge.watches.watch import Capped, Link, Name, Watch
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import LATEST
 from edge_ne.trainer.core.units import Units
 
 LINKS = "link"
 """Stands beside the kinds' names for the links, which several kinds share."""
+SIGNS = "signs of life"
 
 Watches = Mapping[str, Mapping[str, Watch]]
 """By kind, and then by id."""
@@ -33,6 +34,11 @@ class Carried(msgspec.Struct, frozen=True):
 def watch_books(ledger: Ledger, kinds: Iterable[type[Kind[Any]]] = KINDS) -> dict[str, Book[str, Any]]:
     types = {LINKS: Link} | {kind.name: kind.watch_type for kind in kinds if kind.watch_type}
     return {name: ledger.book(f"{name} watches", kind) for name, kind in types.items()}
+
+
+def is_learned(book: str) -> bool:
+    """Whether a book holds what is normal, and not what is waiting or wrong."""
+    return book.endswith(" watches") or book in (SIGNS, "records")
 
 
 def carried_by(state: State) -> bytes:
@@ -60,14 +66,16 @@ def read_carried(data: bytes) -> tuple[Carried, dict[str, list[Watch]]]:
             name: [msgspec.convert(each, kind) for each in carried.watches.get(name, ())]
             for name, kind in types.items()
         }
-        if not all(_is_sound(each) for group in watches.values() for each in group if isinstance(each, Link)):
+        if not all(_is_sound(each) for group in watches.values() for each in group):
             raise EdgeNeError("a limit is impossible")
     except (msgspec.DecodeError, RecursionError, EdgeNeError) as error:
         raise EdgeNeError(f"the model's watches are damaged ({error}): export it again") from None
     return carried, watches
 
 
-def _is_sound(link: Link) -> bool:
+def _is_sound(link: Watch) -> bool:
+    if not isinstance(link, Link):
+        return not isinstance(link, Capped) or (bool(link.names) and link.ceiling.floor > 0)
     baseline, pairing = link.baseline, link.pairing
     return (
         all(0 <= band.low <= band.usual <= band.high < LATEST for band in baseline.bands)

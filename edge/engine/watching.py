@@ -8,22 +8,27 @@ from msgspec.structs import replace
 
 from edge_ne.edge.alerting import budget
 from edge_ne.edge.alerting.alerts import Alert, Finding
+from edge_ne.edge.alerting.budget import Offer
 from edge_ne.edge.alerting.incidents import Incidents
 from edge_ne.edge.alerting.notices import Notice
+from edge_ne.edge.alerting.presence import Presence
 from edge_ne.edge.alerting.stages import DropRepeats, Inhibit, Mute, Stage, Told
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine import arming
-from edge_ne.edge.engine.coverage import Coverage
+from edge_ne.edge.engine.coverage import SLEEP, Coverage
 from edge_ne.edge.engine.desk import EngineDesk
 from edge_ne.edge.engine.matcher import Matcher
-from edge_ne.edge.engine.noticing import notices
+from edge_ne.edge.engine.noticing import Held, notices, notices_of_things
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.timers import Timers
-from edge_ne.edge.engine.watch_books import LINKS, Watches, watch_books
-from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.engine.watch_books import LINKS, SIGNS, Watches, watch_books
+from edge_ne.edge.ledger import Book
+from edge_ne.edge.priors import Prior
+from edge_ne.edge.watches.contract import Kind, Report
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
 from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.core.units import UNIT, Unit, Units
 from edge_ne.trainer.discovery.rules import Rule
@@ -41,11 +46,14 @@ class Watching:
         tally: Told each outcome.
     """
 
-    def __init__(self, state: State, config: Config, coverage: Coverage) -> None:
-        self.state, self.coverage, self.zone = state, coverage, config.zone
+    def __init__(self, state: State, config: Config) -> None:
+        self.state, self.zone = state, config.zone
+        self.timers = Timers(state.ledger, config.limits.expectations + config.limits.types)
+        self.coverage = coverage = Coverage(state, self.timers)
+        coverage.report = self.report
+        self.signs: Book[str, bool] = state.ledger.book(SIGNS, bool)
         self.units = Units(state.site.units)
         self.matcher = Matcher(state, coverage, self, config.alerts.grace, config.limits.expectations)
-        self.timers = Timers(state.ledger, config.limits.expectations)
         self.incidents = Incidents(state.ledger)
         self.links: dict[str, Link] = {}
         self.alerting: frozenset[str] = frozenset()
@@ -56,10 +64,12 @@ class Watching:
         self.tally: Callable[[Outcome], None] | None = None
         self._budget = config.alerts.budget
         told = Told(state.ledger, config.limits.expectations)
+        self._presence = Presence(state.site.controls, state.knowledge.latest)
         self._stages: list[Stage] = [
             Mute(state.site.controls),
+            self._presence,
             DropRepeats(told),
-            Inhibit(told),
+            Inhibit(told, self.incidents.is_disabled),
             self.incidents,
             told,
         ]
@@ -69,28 +79,46 @@ class Watching:
         self._known_units: dict[Unit, None] = {}
         self._alerting: dict[str, Link] = {}
         self._by_event: dict[str, list[Kind[Any]]] = {}
-        self._for_all: list[Kind[Any]] = []
+        self._held: dict[str, Held] = {}
         self._by_result = {
             result: [kind for kind in self._kinds.values() if result in kind.results] for result in Result
         }
 
     @property
-    def alerting_ids(self) -> frozenset[str]:
-        """The ids of all the watches of a pair that may alert, whether or not they are rules."""
-        return frozenset(self._alerting)
+    def alerting_links(self) -> Collection[Link]:
+        """All the watches of a pair that may alert, whether or not they are rules."""
+        return self._alerting.values()
+
+    @property
+    def held(self) -> Collection[Held]:
+        """The armed watches of single things."""
+        return self._held.values()
+
+    @property
+    def reserves(self) -> list[float]:
+        """The shares of the budget that are set aside, by the kinds that have anything to watch."""
+        return [kind.reserve for name, kind in self._kinds.items() if self._books.get(name)]
 
     def watches(self) -> Watches:
         return {kind: dict(watches.items()) for kind, watches in self._books.items()}
 
-    def adopt(self, learned: Watches) -> None:
-        """Hold these watches, but for those whose types have been dropped."""
-        knowledge = self.state.knowledge
+    def guess(self, name: str, prior: Prior) -> None:
+        """Give a new type its first watches, unless a model has brought it some."""
+        for kind in self._kinds.values():
+            for watch in kind.guess(name, prior):
+                self._books[kind.name].setdefault(watch.id, watch)
+
+    def adopt(self, learned: Watches, keep: Collection[str] = ()) -> None:
+        """Hold these watches, but for those of dropped types. Those of the types to `keep` are newer."""
+        knowledge, newer = self.state.knowledge, {(name,) for name in keep}
 
         def is_known(watch: Watch) -> bool:
             return watch.brought or all(name in knowledge or UNIT in name for name in watch.names)
 
         for kind, watches in learned.items():
-            self._books[kind].replace_all({id_: each for id_, each in watches.items() if is_known(each)})
+            book = self._books[kind]
+            kept = {id_: each for id_, each in book.items() if each.names in newer}
+            book.replace_all(kept | {id_: each for id_, each in watches.items() if is_known(each)})
 
     def find_units(self, names: Iterable[str], *, afresh: bool = False) -> bool:
         """Note the units that these types belong to, and say whether any is new."""
@@ -106,6 +134,10 @@ class Watching:
         """Share out the budget, under the rules and the owner's controls as they now stand."""
         controls = self.state.site.controls
         real = {kind: list(arming.for_units(book, self._known_units)) for kind, book in self._books.items()}
+        real |= {
+            name: list(kind.standing().values()) for name, kind in self._kinds.items() if not kind.watch_type
+        }
+        self._presence.know(frozenset(self.signs))
         self.matcher.records.keep_only({rule.id for rule in rules})
         self.matcher.tallies.keep_only({each.id for each in real[LINKS]} | {rule.id for rule in rules})
         rules = [rule for rule in rules if not rule.muted]
@@ -113,13 +145,23 @@ class Watching:
         for kind, watches in real.items():
             audible[kind] = {each.id: each for each in watches if not arming.is_named(each, controls.muted)}
         offers = [offer for name, kind in self._kinds.items() for offer in kind.offer(audible[name])]
-        offers += arming.offers(audible[LINKS].values())
-        to_spend = budget.for_strays(self._budget, [kind.reserve for kind in self._kinds.values()])
+        stuck = {watch.names[0] for watch in audible["stuck"].values()}
+        links = {
+            id_: each
+            for id_, each in audible[LINKS].items()
+            if arming.is_wanted(each, controls, stuck, self.signs)
+        }
+        offers += arming.offers(links.values())
+        weights = {
+            id_: controls.weight(each.names) for kind in audible.values() for id_, each in kind.items()
+        }
+        offers = [Offer(cost / weights[id_], id_) for cost, id_ in offers]
+        to_spend = budget.for_strays(self._budget, self.reserves)
         chosen = budget.choose(offers, to_spend, self._chosen, self.incidents.ailing if self._budget else ())
         self._chosen.replace_all(
             {offer.watch: True for offer in offers if offer.cost and offer.watch in chosen}
         )
-        self.links = arming.armed_links(audible[LINKS], rules, controls, chosen, self._budget)
+        self.links = arming.armed_links(links, rules, controls, chosen, self._budget)
         self.alerting = frozenset(rule.id for rule in rules if rule.id in self.links)
         self.graph = arming.Graph(self.links.values())
         self.matcher.follow(arming.pairs(rules, self.links))
@@ -128,14 +170,23 @@ class Watching:
 
     def observe(self, event: Event, time: Seconds, arrival: Seconds, *, timed: bool) -> None:
         self.matcher.observe(event, time, arrival, timed=timed)
-        for kind in self._by_event.get(event.name, self._for_all) if timed else ():
-            kind.on_event(event, time, arrival)
+        if (kinds := self._by_event.get(event.name)) is None:
+            kinds = self._by_event[event.name] = self._listening_to(event.name)
+        for kind in kinds:
+            if timed or kind.hears_untimed:
+                kind.on_event(event, time, arrival)
+
+    def report(self, report: Report) -> None:
+        for kind in self._kinds.values():
+            kind.on_report(report)
 
     @property
     def next_deadline(self) -> Seconds:
         return min(self.matcher.next_deadline, self.timers.next, self.incidents.next_deadline)
 
-    def advance(self, now: Seconds) -> None:
+    def advance(self, now: Seconds) -> bool:
+        """Say whether any source has gone offline."""
+        overslept = False
         while (due := self.next_deadline) <= now:
             if due == self.matcher.next_deadline:
                 self.matcher.expire()
@@ -143,8 +194,12 @@ class Watching:
                 kind, name = self.timers.pop()
                 if kind in self._kinds:
                     self._kinds[kind].on_timer(name, due)
+                elif kind == SLEEP:
+                    self.coverage.overslept(name)
+                    overslept = True
             else:
                 self.incidents.expire()
+        return overslept
 
     def accept(self, incident: str, now: Seconds) -> set[str]:
         """Close an incident, and give the ids of the stored watches that are to take it for normal."""
@@ -178,13 +233,13 @@ class Watching:
             kind.on_outcome(outcome)
 
     def _arm_kinds(self, watches: Mapping[str, Mapping[str, Watch]], chosen: Collection[str]) -> None:
-        by_event = defaultdict(list)
         for name, kind in self._kinds.items():
             kind.arm(watches[name], chosen, kind.reserve * self._budget)
-            for heard in kind.hears:
-                by_event[heard].append(kind)
-        self._for_all = [kind for kind in self._kinds.values() if kind.hears_all]
-        self._by_event = {name: kinds + self._for_all for name, kinds in by_event.items()}
+        self._by_event = {}
+
+    def _listening_to(self, name: str) -> list[Kind[Any]]:
+        signal, kinds = parse_name(name).signal, self._kinds.values()
+        return [kind for kind in kinds if kind.hears_all or name in kind.hears or signal in kind.hears_things]
 
     def _tell_of_changes(
         self, audible: Watches, chosen: Collection[str], renewed: Collection[str], now: Seconds
@@ -192,5 +247,12 @@ class Watching:
         watches = {id_: each for kind in audible.values() for id_, each in kind.items() if id_ in chosen}
         alerting = {id_: each for id_, each in watches.items() if isinstance(each, Link)} | self.links
         self.notices += notices(self._alerting, alerting, renewed, now)
-        self._alerting = alerting
+        held = {
+            id_: Held(kind, audible[name][id_], limit)
+            for name, kind in self._kinds.items()
+            for id_, limit in kind.limits.items()
+        }
+        heads = {head for link in self.links.values() for head in link.heads}
+        self.notices += notices_of_things(self._held, held, heads, renewed, now)
+        self._alerting, self._held = alerting, held
         self.incidents.keep_only(watches.keys() | alerting.keys(), now)

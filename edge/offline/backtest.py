@@ -19,6 +19,7 @@ from edge_ne.edge.engine.merging import closed_outages
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import Installed, State
 from edge_ne.edge.engine.unheard import warn_of_unheard
+from edge_ne.edge.engine.watch_books import is_learned
 from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import read_state
@@ -66,6 +67,7 @@ class Backtest:
 
     def __init__(self, config: Config, start: Engine | None = None, freeze_at: float | None = None) -> None:
         self.engine, self._freeze_at = start or start_engine(State.new(config), config), freeze_at
+        self._is_resumed = self.engine.state.knowledge.newest > 0
         self.engine.tally(self._tally)
         self.incidents: dict[str, Incident] = {}
         self.notices: list[Notice] = []
@@ -78,6 +80,10 @@ class Backtest:
         player, state = Player(self.engine), self.engine.state
         for entry in entries:
             now = entry.time or 0
+            if self._is_resumed:  # Nothing is known of the time between what was learned and this log.
+                self.engine.begin_gap()
+                self.engine.end_gap(now)
+                self._is_resumed = False
             if self._freeze_at is not None and now > self._freeze_at:
                 player.feed(None, self._freeze_at)
                 self.engine.obey(Correction("freeze", time=self._freeze_at))
@@ -129,7 +135,7 @@ def from_what_is_known(config: Config, folder: Path | None, model: Path | None) 
     state = read_state(folder) if folder else State.new(config)
     if folder:
         state.settle_in(config, state.site.home)
-        state.ledger = state.ledger.copy_of(lambda book: book.endswith(" watches") or book == "records")
+        state.ledger = state.ledger.copy_of(is_learned)
         state.site.offline, state.heard = set(), 0
         state.knowledge.outages.spans = closed_outages(state.knowledge)
     engine = start_engine(state, state.completing(config), folder and folder / MODELS)

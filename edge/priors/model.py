@@ -33,9 +33,9 @@ class PriorModel:
     """
 
     def __init__(self, content: bytes, source: str = "the file") -> None:
+        """Open the bytes of a student's file. `source` is what errors call it."""
         from edge_ne.export.runtime import open_session  # Importing `edge_ne` should not load ONNX.
 
-        """Open the bytes of a student's file. `source` is what errors call it."""
         self._source = source
         if content[-manifest.DIGEST_SIZE :] != manifest.digest_of(content):
             raise EdgeNeError(f"{source} is damaged or is not a prior model: copy it again, or {_REMEDY}")
@@ -49,7 +49,7 @@ class PriorModel:
         contents = self._read_manifest()
         self._vocabulary = Vocabulary(contents.vocabulary)
         self._taught_words = frozenset(contents.taught_words)
-        self._probes = contents.probes
+        self._probes, self.flat_dimensions = contents.probes, tuple(contents.flat)
         self._cached_prior = lru_cache(_REMEMBERED_NAMES)(self._prior)
 
     @classmethod
@@ -96,7 +96,7 @@ class PriorModel:
             return FLAT
         if name_ends or description_ends:
             words.append(END)
-        return Prior.from_student(self._run(words), " ".join(words))
+        return Prior.from_student(self._run(words), " ".join(words), self.flat_dimensions)
 
     def _understood(self, words: list[str]) -> list[str]:
         """The words that the student knows, or none if they are all as slight as "to" and "of"."""

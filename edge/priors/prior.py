@@ -1,5 +1,7 @@
 """What is typical of one event."""
 
+from collections.abc import Container
+
 import msgspec
 import numpy as np
 
@@ -29,10 +31,13 @@ class Prior(msgspec.Struct, frozen=True):
     flat: bool
 
     @classmethod
-    def from_student(cls, probabilities: Floats, understood_as: str) -> "Prior":
+    def from_student(cls, probabilities: Floats, understood_as: str, flat_in: Container[str] = ()) -> "Prior":
         maps = {}
         for dimension in PRIOR_DIMENSIONS:
-            shares = probabilities[SPANS[dimension]] / probabilities[SPANS[dimension]].sum()
+            shares = (
+                np.ones(len(LABELS[dimension])) if dimension in flat_in else probabilities[SPANS[dimension]]
+            )
+            shares = shares / shares.sum()
             if dimension in CYCLES:
                 shares = (1 - _UNLIKE_OTHERS) * shares + _UNLIKE_OTHERS / len(shares)
             maps[dimension] = dict(zip(LABELS[dimension], shares.tolist(), strict=True))

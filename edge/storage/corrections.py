@@ -6,12 +6,14 @@ from pathlib import Path
 from edge_ne.edge.alerting.incidents import Incident, closed_incidents, open_incidents
 from edge_ne.edge.engine.commands import Action, Correction
 from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.overview import overview
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
 from edge_ne.edge.storage.database import BusyError
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.settings import MAX_DURATION
 from edge_ne.trainer.discovery.rules import rule_id
 from edge_ne.trainer.embedding.scorer import NumpyScorer
@@ -78,18 +80,21 @@ def answer_incident(folder: Path, action: Action, start: str, length: float = 0)
 
 
 def control(folder: Path, action: Action, target: str, head: str | None = None) -> str:
-    """Apply an action to a rule or a type, through the daemon if one is running. Gives what it applied to."""
+    """Apply an action to a watch, a type or a thing, and give what it applied to."""
     state = read_state(folder)
     id_ = target if head is None else rule_id(target, head)
     rule = next((rule for rule in state.rules if rule.id == id_), None)
     if rule and rule.manual and action == "forget":
         raise EdgeNeError("that rule is written in the config: remove it there")
-    if (
-        not rule
-        and id_ not in state.knowledge
-        and id_ not in idle_engine(state).watching.alerting_ids
-        and id_ not in state.site.controls.muted | state.site.controls.pinned
-    ):
+    known = state.site.controls.muted | state.site.controls.pinned
+    if not rule and id_ not in state.knowledge:
+        if types := [name for name in state.knowledge.names() if parse_name(name).signal == id_]:
+            for name in types:
+                send(folder, Correction(action, name))
+            return " and ".join(types)
+        for thing in overview(idle_engine(state).watching):
+            known |= {thing.thing, *(watch.id for watch in thing.watches)}
+    if not rule and id_ not in state.knowledge and id_ not in known:
         cause = f"there is no rule from {target!r} to {head!r}"
         if head is None:
             cause = f"that is no rule's id, and {unknown_type(target, state.knowledge.names())}"

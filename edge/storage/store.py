@@ -26,6 +26,7 @@ from edge_ne.edge.storage.stored import (
     pack,
     unpack,
 )
+from edge_ne.trainer.core.arrays import plain_number
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.history import History
@@ -43,6 +44,9 @@ class Totals(msgspec.Struct, frozen=True):
     types: int
     rejected: int
     heard: float
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=plain_number).encode
 
 
 class Store:
@@ -101,16 +105,14 @@ class Store:
         """Store rows by id. None deletes one."""
         if changes:
             with self.transaction():
-                stored = (
-                    (id_, msgspec.msgpack.encode(row)) for id_, row in changes.items() if row is not None
-                )
+                stored = ((id_, _encode(row)) for id_, row in changes.items() if row is not None)
                 self._db.executemany(f"REPLACE INTO {table} VALUES (?, ?)", stored)
                 gone = ([id_] for id_, row in changes.items() if row is None)
                 self._db.executemany(f"DELETE FROM {table} WHERE id = ?", gone)
 
     def add(self, table: TableName, rows: Sequence[object]) -> None:
         with self.transaction():
-            encoded = ([msgspec.msgpack.encode(row)] for row in rows)
+            encoded = ([_encode(row)] for row in rows)
             self._db.executemany(f"INSERT INTO {table} VALUES (NULL, ?)", encoded)
 
     @property
@@ -207,7 +209,7 @@ class Store:
         with self.transaction():
             if whole:
                 self._db.execute("DELETE FROM ledger")
-            stored = ((*place, msgspec.msgpack.encode(row)) for place, row in rows if row is not None)
+            stored = ((*place, _encode(row)) for place, row in rows if row is not None)
             self._db.executemany("REPLACE INTO ledger VALUES (?, ?, ?)", stored)
             gone = (place for place, row in rows if row is None)
             self._db.executemany("DELETE FROM ledger WHERE book = ? AND id = ?", gone)

@@ -1,20 +1,26 @@
 """What a kind of watch is, and what the engine lends it. docs/architecture.md works through an example."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+import msgspec
+
 from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.alerting.budget import Offer
+from edge_ne.edge.alerting.controls import Mode
 from edge_ne.edge.ledger import Book
-from edge_ne.edge.priors import Habit
+from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
 from edge_ne.edge.watches.watch import Link, Watch
+from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.series import Pool
+from edge_ne.trainer.habits.census import Census
+from edge_ne.trainer.habits.things import Span
 from edge_ne.trainer.limits.baseline import Baseline, Cases
 from edge_ne.trainer.limits.upkeep import conclude, refine, renew
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -35,6 +41,8 @@ class Terms:
         allowance: The needless alerts a day for the tail of each.
         renewals: The ids of those whose trouble the owner has accepted as normal.
         changes_before: A change that began before this time, and goes on, is normal by now.
+        breaks: When the owner was away or had guests.
+        limits: Those in force for single things, by id.
     """
 
     allowance: float
@@ -42,6 +50,8 @@ class Terms:
     renewals: frozenset[str]
     changes_before: float
     thorough: bool
+    breaks: tuple[Span, ...] = ()
+    limits: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def is_freezing(self) -> bool:
@@ -73,6 +83,25 @@ class Lesson:
     links: Mapping[str, Link]
     habits: Mapping[str, Habit]
     terms: Terms
+    census: Census
+    prior: Callable[[str], Prior]
+
+
+class Report(msgspec.Struct, frozen=True, array_like=True):
+    """What a source has said of itself, for one `kind` of watch.
+
+    Attributes:
+        name: What it is about: the source, or one of its fields.
+        patience: Seconds for which it may be bad and yet be only asleep.
+    """
+
+    kind: str
+    source: str
+    name: str
+    is_bad: bool
+    time: float
+    level: float | None = None
+    patience: float = 0.0
 
 
 class Desk(Protocol):
@@ -88,6 +117,32 @@ class Desk(Protocol):
 
     def set_timer(self, name: str, time: float | None) -> None:
         """Have `on_timer` called once all has been heard up to a time. None cancels. Timers are stored."""
+
+    def has_timer(self, name: str) -> bool: ...
+
+    def weight(self, names: Iterable[str]) -> float:
+        """How much these types matter to the owner, where 1 is as much as any."""
+
+    def ordinary_since(self, name: str, start: float, now: float, *, away: bool = False) -> float:
+        """`start`, or the end of the last outage of this type since. With `away`, of the last absence too."""
+
+    def latest(self, name: str) -> float:
+        """When this type last came, or minus infinity."""
+
+    def has_come(self, name: str, time: float) -> bool:
+        """Whether an event is on record at this time or later, as an untimed one is not."""
+
+    def onsets(self, name: str, start: float) -> Floats:
+        """When bursts of this type have begun, after a time."""
+
+    def count_between(self, name: str, start: float, now: float) -> int:
+        """The events of this type since a time. Where some have been merged, the pace of the rest says."""
+
+    def types_of(self, source: str) -> tuple[str, ...]:
+        """Some of those that a source, and any below it, has sent."""
+
+    def linked_with(self, name: str) -> tuple[str, ...]:
+        """Some of the types in the same chain of links."""
 
     def was_heard(self, name: str, start: float, end: float) -> bool:
         """Whether an event of this type would have been heard, had it come between two times."""
@@ -109,7 +164,9 @@ class Desk(Protocol):
     def leading_to(self, name: str) -> tuple[str, ...]:
         """The types from which a chain of links leads to this one."""
 
-    def recover(self, watch: str, key: str | None, time: float, *, any_key: bool = False) -> None:
+    def recover(
+        self, watch: str, key: str | None, time: float, *, any_key: bool = False, words: str = ""
+    ) -> None:
         """A watch is normal. Its incident may close, and its last alert is `cleared` if it had this key."""
 
     def tell(self, finding: Finding) -> bool:
@@ -131,6 +188,10 @@ class Kind(Generic[_Watch]):
         reserve: The share of the budget that it spends at its own pace. With none, its watches compete.
         results: The outcomes that `on_outcome` is told of.
         hears: The types that `on_event` is told of, unless it `hears_all`. `arm` sets both.
+        hears_things: The same by signal, for whatever states they turn out to have.
+        hears_untimed: It is told of a backlog's events too, with their arrival for their time.
+        excused_by: What the owner can say that excuses its alerts, where they are of people.
+        limits: By id, the limit of each armed watch that `describe` can tell of.
     """
 
     name: ClassVar[str]
@@ -140,15 +201,32 @@ class Kind(Generic[_Watch]):
     travels: ClassVar[bool] = True
     reserve: ClassVar[float] = 0.0
     results: ClassVar[Collection[Result]] = ()
+    hears_untimed: ClassVar[bool] = False
+    excused_by: ClassVar[tuple[Mode, ...]] = ()
 
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
         self.hears: Collection[str] = ()
+        self.hears_things: Collection[str] = ()
         self.hears_all = False
+        self.limits: dict[str, float] = {}
 
-    @staticmethod
-    def learn(lesson: Lesson, known: Mapping[str, _Watch]) -> Iterable[_Watch]:
+    @classmethod
+    def guess(cls, name: str, prior: Prior) -> Iterable[_Watch]:
+        """The watches that a type has from its first event."""
+        return ()
+
+    @classmethod
+    def learn(cls, lesson: Lesson, known: Mapping[str, _Watch]) -> Iterable[_Watch]:
         """All of the kind's watches. It is pure, and runs on the study thread."""
+        raise NotImplementedError
+
+    def standing(self) -> Mapping[str, _Watch]:
+        """Its watches, if it keeps them itself and does not `learn` them."""
+        return {}
+
+    def describe(self, id_: str) -> str:
+        """What would make an armed watch alert, in words that can follow its thing's name."""
         raise NotImplementedError
 
     def offer(self, watches: Mapping[str, _Watch]) -> Iterable[Offer]:
@@ -160,6 +238,8 @@ class Kind(Generic[_Watch]):
 
     def on_event(self, event: Event, time: float, arrival: float) -> None:
         """An event has come whose time is known."""
+
+    def on_report(self, report: Report) -> None: ...
 
     def on_timer(self, name: str, time: float) -> None: ...
 

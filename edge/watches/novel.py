@@ -25,8 +25,8 @@ class Novel(Kind[Vocabulary]):
         super().__init__(desk)
         self._known: frozenset[str] = frozenset()
 
-    @staticmethod
-    def learn(lesson: Lesson, known: Mapping[str, Vocabulary]) -> Iterator[Vocabulary]:
+    @classmethod
+    def learn(cls, lesson: Lesson, known: Mapping[str, Vocabulary]) -> Iterator[Vocabulary]:
         terms, old = lesson.terms, known.get(Novel.name)
         if old and terms.frozen and not terms.renewals:
             yield old

@@ -12,6 +12,7 @@ class Overdue(Kind[Watch]):
     name = "overdue"
     title = "Overdue"
     ending = "resolved"
+    excused_by = ("away", "guests")
     results = (Result.MISSED, Result.LATE, Result.ON_TIME, Result.EARLY)
 
     def on_outcome(self, outcome: Outcome) -> None:
@@ -53,6 +54,8 @@ class Overdue(Kind[Watch]):
             evidence,
             time=outcome.time,
             claims=_claims(expectation, outcome),
+            excused_by=() if link.written else None,
+            rests_on=() if link.written else (pair.body, pair.heads[0]),
             depends_on=self.desk.leading_to(pair.heads[0]),
         )
         if self.desk.tell(finding):

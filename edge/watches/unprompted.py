@@ -11,7 +11,7 @@ from edge_ne.edge.alerting.budget import Offer
 from edge_ne.edge.watches.contract import Desk, Kind, Lesson
 from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.names import same_signal
+from edge_ne.trainer.core.names import is_trouble, same_signal
 from edge_ne.trainer.core.timetext import say_duration
 from edge_ne.trainer.discovery.rules import rule_id
 from edge_ne.trainer.discovery.steps import holds, is_idle_time
@@ -29,6 +29,7 @@ class Unprompted(Kind[Link]):
     title = "Unprompted"
     ending = "cleared"
     watch_type = Link
+    excused_by = ("away", "guests")
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
@@ -36,8 +37,8 @@ class Unprompted(Kind[Link]):
         self._watches: Mapping[str, Link] = {}
         self._by_head: dict[str, list[Link]] = {}
 
-    @staticmethod
-    def learn(lesson: Lesson, known: Mapping[str, Link]) -> Iterator[Link]:
+    @classmethod
+    def learn(cls, lesson: Lesson, known: Mapping[str, Link]) -> Iterator[Link]:
         pool, terms, watched = lesson.pool, lesson.terms, set()
         for watch in known.values():
             cases = pool.cases_before(watch.body, watch.heads[0], watch.baseline.limit)
@@ -48,6 +49,8 @@ class Unprompted(Kind[Link]):
                 yield replace(watch, baseline=baseline)
         for _, body, head in sorted(_candidates(lesson)) if terms.may_learn else ():
             if head in watched or same_signal(body, head):  # A state that repeats tells of no fault.
+                continue
+            if is_trouble(body):
                 continue
             cases = pool.cases_before(body, head)[-SAMPLE:]
             sure = len(cases) >= _FEWEST_HEADS and len(cases.answered) >= _NEARLY_ALWAYS * len(cases)
@@ -107,6 +110,7 @@ class Unprompted(Kind[Link]):
             f"{say_duration(usual)} in {kept:,} of {cases:,} cases",
             evidence={"usual": usual, "limit": baseline.limit, "answered": kept, "cases": cases},
             depends_on=(body,),
+            rests_on=(body, head),
             since=head_time - baseline.limit,
         )
         self.desk.tell(finding)

@@ -34,7 +34,8 @@ class UnusualTime(Kind[HoursWatch]):
     title = "Unusual time"
     watch_type = HoursWatch
     travels = False  # Hours belong to one site.
-    reserve = 0.2
+    reserve = 0.05
+    excused_by = ("guests",)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
@@ -42,8 +43,8 @@ class UnusualTime(Kind[HoursWatch]):
         self._watches: dict[str, HoursWatch] = {}
         self._budget = 0.0
 
-    @staticmethod
-    def learn(lesson: Lesson, known: Mapping[str, HoursWatch]) -> Iterator[HoursWatch]:
+    @classmethod
+    def learn(cls, lesson: Lesson, known: Mapping[str, HoursWatch]) -> Iterator[HoursWatch]:
         if not lesson.terms.may_learn:
             yield from known.values()
             return

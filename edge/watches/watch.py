@@ -5,11 +5,13 @@ from typing import Annotated
 import msgspec
 
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
-from edge_ne.trainer.core.timetext import DAY, Seconds
+from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.timetext import DAY, LATEST, Seconds
 from edge_ne.trainer.core.units import UNIT, Unit, name_in
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.series import Pairing
 from edge_ne.trainer.limits.baseline import SHORTEST_AVERAGE_DAYS, Baseline
+from edge_ne.trainer.limits.ceiling import Ceiling
 from edge_ne.trainer.limits.estimator import Band
 
 LONGEST_GRACE = 30.0
@@ -24,6 +26,23 @@ class Watch(msgspec.Struct, frozen=True, kw_only=True):
     id: Name
     names: tuple[Name, ...]
     brought: bool = False
+
+    @property
+    def signal(self) -> str:
+        """The thing that it is of."""
+        return parse_name(self.names[0]).signal
+
+
+class Capped(Watch, frozen=True, kw_only=True):
+    """A quantity of one thing. While its ceiling rests on the prior, `guess` is the prior's seconds."""
+
+    ceiling: Ceiling
+    guess: Annotated[float, msgspec.Meta(ge=0, le=LATEST)] = 0.0
+
+    @property
+    def measure(self) -> str:
+        """Two of its ceilings can be compared only if this is the same."""
+        return ""
 
 
 class Link(Watch, frozen=True, kw_only=True):

@@ -16,7 +16,9 @@ app = typer.Typer()
 def _add(action: "Action", done: str, summary: str) -> None:
     @app.command(action, help=summary, rich_help_panel="Correcting it")
     def command(
-        target: Annotated[str, typer.Argument(help="A rule's id, a type's name, or a rule's body.")],
+        target: Annotated[
+            str, typer.Argument(help="A rule's or a watch's id, a type, a thing, or a rule's body.")
+        ],
         state: StateOption,
         head: Annotated[str | None, typer.Argument(help="The rule's head, after its body.")] = None,
     ) -> None:

@@ -107,7 +107,7 @@ class SiteOptions:
 Budget = Annotated[
     float | None,
     typer.Option(
-        "--budget", min=0, metavar="N", show_default="1.5", help="The false alerts a day to stay under."
+        "--budget", min=0, metavar="N", show_default="0.5", help="The false alerts a day to stay under."
     ),
 ]
 Grace = Annotated[

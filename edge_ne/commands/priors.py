@@ -120,6 +120,9 @@ def distil(
     batch: Batch = 128,
     rate: Rate = 1e-3,
     seed: Seed = 0,
+    flat: Annotated[
+        list[str] | None, typer.Option(metavar="DIMENSION", help="One in which to give a flat prior.")
+    ] = None,
 ) -> None:
     """Distil a teacher into a small int8 student that devices can run."""
     with _train_extra():
@@ -127,17 +130,20 @@ def distil(
         from edge_ne.trainer.tacolm import student
         from edge_ne.trainer.tacolm.evaluate import summary
         from edge_ne.trainer.tacolm.examples import Curriculum
+        from edge_ne.trainer.tacolm.labels import PRIOR_DIMENSIONS
         from edge_ne.trainer.tacolm.pack import pack
         from edge_ne.trainer.tacolm.teacher import Teacher
         from edge_ne.trainer.tacolm.training import Schedule
 
     # Whatever can be wrong with the options shows now, before the long part.
+    if unknown := set(flat or ()) - set(PRIOR_DIMENSIONS):
+        raise EdgeNeError(f"{min(unknown)!r} is not a dimension: they are {', '.join(PRIOR_DIMENSIONS)}")
     out.parent.mkdir(parents=True, exist_ok=True)
     curriculum = Curriculum.read(tuples, surveys, tables or ())
     pupil = student.Student(encoder)
     pool = student.prepare_lessons(Teacher.load(teacher), curriculum, lessons, seed, errors.print)
     student.distil(pupil, pool, curriculum, Schedule(steps, batch, rate, seed), errors.print)
-    out.write_bytes(pack(pupil, curriculum.rows))
+    out.write_bytes(pack(pupil, curriculum.rows, flat or ()))
     console.print(summary(PriorModel.load(out).predict, curriculum.held_out))
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from edge_ne.commands.options import ProviderOption, StateOption
@@ -53,16 +54,19 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the confirmed rules, best first."""
+    from edge_ne.edge.storage.corrections import idle_engine
     from edge_ne.edge.storage.store import Store
 
     with Store(state) as store:
         found, timed = [] if routines else store.rules(), store.site().routines
+        alerting = idle_engine(known).watching.alerting if found and (known := store.load()) else frozenset()
     if as_json:
-        print_json(timed if routines else found)
+        marked = [msgspec.to_builtins(rule) | {"alerting": rule.id in alerting} for rule in found]
+        print_json(timed if routines else marked)
         return
     shown = [rule for rule in found if everything or rule.folded_into is None]
     for rule in shown:
-        notes = "".join(f" [{note}]" for note in rule.notes())
+        notes = "".join(f" [{note}]" for note in (*rule.notes(), *["alerts"] * (rule.id in alerting)))
         say(
             f"{rule.id}  {rule.sentence()}{notes}",
             "dim" if rule.mark or rule.folded_into or rule.muted else None,

@@ -23,7 +23,7 @@ from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import BadInputError, Message, label
 from edge_ne.firmware_bridge.translate.translator import SourceConfig, Translator
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Availability, Entry, Event, Sensor
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Availability, Battery, Entry, Event, Sensor
 
 __all__ = ["FileOptions", "read_entries", "read_events"]
 
@@ -184,6 +184,7 @@ def _translated(
         if message.arrival != UNKNOWN_ARRIVAL:
             yield from (Availability(*each, message.arrival) for each in reading.availability)
             yield from (Sensor(*each, message.arrival) for each in reading.sensors if each not in known)
+            yield from (Battery(*each, message.arrival) for each in reading.batteries)
             known.update(reading.sensors)
         for event in (*before, *reading.events):
             if event.time is None:

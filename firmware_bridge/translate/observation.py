@@ -22,6 +22,7 @@ from datetime import tzinfo
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL, believed, parse_instant
 from edge_ne.firmware_bridge.messages import BadInputError, Message, Reading, checked_text, label
 from edge_ne.firmware_bridge.topics import is_own_entity
+from edge_ne.firmware_bridge.translate.battery import read_battery
 from edge_ne.firmware_bridge.translate.memory import Memory, Timer, Timers
 from edge_ne.firmware_bridge.translate.sources import SourceConfig, Threshold
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
@@ -153,12 +154,20 @@ class Observation:
         is_number = not isinstance(value, str) or _NUMBER.fullmatch(value)
         if is_number and not math.isfinite(float(str(value))):
             return self.ignore(f"{field} is not a finite number")
+        if self.device and not self.historical and overrule and (battery := read_battery(field, value)):
+            self._battery(field, *battery)
         if self.source.presses.match(field):
             return None if baseline else self.occurrence(f"{field}={label(value, 'value')}")
         if is_number and not self.source.states.match(field):
             return self._number(field, float(value), baseline, overrule)
         state = label(value, "value") or ""
         return self._state(field, self._slot(field), state, 0.0, baseline, overrule)
+
+    def _battery(self, field: str, is_low: bool, percent: float | None) -> None:
+        if self.memory.swap(f"battery:{field}", str(is_low)) != str(is_low):
+            self._reading.batteries.append(
+                (checked_text(self.device or "", "source"), field, is_low, percent)
+            )
 
     def _number(self, field: str, number: float, baseline: bool, overrule: bool) -> None:
         thresholds = [threshold for pattern, threshold in self.source.thresholds if pattern.match(field)]

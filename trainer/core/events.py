@@ -42,5 +42,15 @@ class Sensor(NamedTuple):
     time: float
 
 
-Entry = Event | Availability | Sensor
+class Battery(NamedTuple):
+    """One of a source's fields has said that its battery is low, or that it is not."""
+
+    source: str
+    field: str
+    is_low: bool
+    percent: float | None
+    time: float
+
+
+Entry = Event | Availability | Sensor | Battery
 """Anything that a log can hold."""

@@ -26,6 +26,15 @@ _WITH_STATE = re.compile(
     rf"(.+)=([^=]*)|(.+)[/._: -]({_STATE_WORDS}|(?<=/)[01])", re.IGNORECASE | re.ASCII | re.DOTALL
 )
 
+_TROUBLE = re.compile(
+    r"alarm|alert|error|err|fault|faulty|fail|failed|failure|exception|timeout|warning|emergency|panic|problem"
+    r"|leak|smoke|flood|tamper|tampered|tripped|overheat|overheated|overload|jam|jammed|offline|unavailable"
+)
+_NO_TROUBLE = {"clock", "wake", "armed", "arming", "disarmed", "test", "ok", "cleared", "reset", "resolved"}
+_OVER = {*ENDINGS, "false", "0", "clear", "none", "normal"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SAID = {"begin": "going on", "start": "running", "started": "running", "opened": "open", "1": "on"}
+
 
 class Name(NamedTuple):
     thing: str
@@ -74,3 +83,34 @@ def end_name(name: str) -> str | None:
     return name.removesuffix(word) + (
         ending.upper() if word.isupper() else ending.title() if word.istitle() else ending
     )
+
+
+def is_beginning(name: str) -> bool:
+    return (parse_name(name).state or "").lower() in END_OF
+
+
+def is_ending(name: str) -> bool:
+    return (parse_name(name).state or "").lower() in ENDINGS
+
+
+@lru_cache(4096)
+def is_trouble(name: str) -> bool:
+    """Whether the name says that something has gone wrong, so that nobody wants to hear of its not coming.
+
+    >>> [is_trouble(name) for name in ("alarm_97", "CommFailure/1", "CommFailure/0", "alarm_clock/on")]
+    [True, True, False, False]
+    """
+    words = {word.lower() for word in _WORD.findall(name)}
+    is_over = (parse_name(name).state or "").lower() in _OVER
+    return not is_over and words.isdisjoint(_NO_TROUBLE) and any(map(_TROUBLE.fullmatch, words))
+
+
+def say_state(name: str) -> str:
+    """The state, in words that can follow "has been".
+
+    >>> say_state("pump/started"), say_state("hatch.contact=false"), say_state("tv=PLAYING")
+    ('running', 'open', 'playing')
+    """
+    parsed = parse_name(name)
+    word = (parsed.state or "").lower()
+    return "open" if (parsed.field, word) == ("contact", "false") else _SAID.get(word, word)

@@ -1,7 +1,8 @@
 """Durations and instants as text."""
 
 import re
-from datetime import datetime, timedelta, timezone
+from calendar import day_name
+from datetime import datetime, timedelta, timezone, tzinfo
 
 from edge_ne.trainer.core.errors import EdgeNeError
 
@@ -9,7 +10,7 @@ Seconds = float
 """Epoch times and durations, everywhere but in `trainer.memory` and in counting, which use `Millis`."""
 Millis = int
 
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
 LATEST = 1e11
 """Epoch seconds, in the year 5138. Anything later is milliseconds by mistake."""
 
@@ -61,6 +62,26 @@ def say_duration(seconds: float) -> str:
     )
     amount = seconds / size
     return f"{amount:.0f} {unit}" if abs(amount) >= 10 else f"{amount:.2g} {unit}"
+
+
+def say_clock(seconds: float, zone: tzinfo = timezone.utc) -> str:
+    """An instant, or the seconds since midnight, as a clock shows it.
+
+    >>> say_clock(7.5 * HOUR)
+    '07:30'
+    """
+    return f"{datetime.fromtimestamp(seconds, zone):%H:%M}"
+
+
+def say_weekdays(weekdays: tuple[int, ...]) -> str:
+    """Monday is 0.
+
+    >>> say_weekdays((0, 1, 2, 3, 4)), say_weekdays((2,))
+    ('on weekdays', 'on Wednesdays')
+    """
+    return {7: "each day", 5: "on weekdays", 2: "at weekends"}.get(
+        len(weekdays), f"on {day_name[weekdays[0]]}s"
+    )
 
 
 def format_instant(seconds: float) -> str:

@@ -171,6 +171,11 @@ def fit_baseline(cases: Cases, allowance: float) -> Baseline:
     )
 
 
+def weight_of_a_case(cycle: Seconds) -> float:
+    """In a running mean. It remembers 16 cases, or as few as 5 where those would take over a day."""
+    return min(max(cycle / DAY, 1 / 16), 1 / 5)
+
+
 def outside(bands: tuple[Band, ...], lags: Floats) -> Mask:
     inside: Mask = np.any([(lags >= band.low) & (lags <= band.high) for band in bands], axis=0)
     return ~inside

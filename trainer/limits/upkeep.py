@@ -26,6 +26,7 @@ from edge_ne.trainer.limits.estimator import Band
 _STEADY_PACE = 5  # The mean gap between bodies over the median, which nights and weekends raise.
 _TAIL_HALF_LIFE = 30 * DAY
 _SETTLED = 200  # cases, after which a precise baseline stands still, so that wear cannot creep into it
+_SETTLED_DAYS = 10  # The same for one that has only a few cases a day.
 _RECURRING = 10  # strays, under which a few mishaps are never taken for a change
 _FIRST_SIGNS = 5  # cases
 _GROWTH = 0.1
@@ -115,9 +116,9 @@ def _grown(baseline: Baseline, cases: Cases, new: Cases, allowance: float) -> Ba
     until = float(new.times[-1])
     days = baseline.days + min(until - baseline.until, 2 * (until - float(new.times[0])) + DAY) / DAY
     grown = replace(baseline, cases=baseline.cases + len(new), days=days, until=until)
-    if (baseline.precise and baseline.fitted_on >= _SETTLED) or grown.cases < (
-        1 + _GROWTH
-    ) * baseline.fitted_on:
+    is_old = baseline.fitted_on >= 2 * FEWEST_CASES and baseline.days >= _SETTLED_DAYS
+    is_settled = baseline.precise and (baseline.fitted_on >= _SETTLED or is_old)
+    if is_settled or grown.cases < (1 + _GROWTH) * baseline.fitted_on:
         return grown
     if not (fresh := _refitted(grown, cases, allowance)):
         return grown

@@ -150,6 +150,13 @@ class History:
             return self.unsettled(settings), 0
         return self.settled.recent | self.unsettled(settings), self.settled.count - len(self.settled.recent)
 
+    def onsets_since(self, time: int, settings: Settings) -> Ints:
+        """Of a type without keys, with no regard to whether it ever pauses."""
+        gap = round(1000 * settings.burst_gap)
+        tail = np.frombuffer(self.times[bisect_left(self.times, time - gap) :], np.int64)
+        tail = tail[(np.diff(tail, prepend=time - 2 * gap) > gap) & (tail > time)]
+        return np.r_[self.settled.recent.since(time).times, tail] if self.settled else tail
+
     def merging_gap(self, burst_gap: int) -> int:
         return merging_gap(self.tail(), burst_gap, self.settled.running_for if self.settled else 0)
 

@@ -263,6 +263,10 @@ class Knowledge:
         """How many events of a type the origins have seen."""
         return sum(history.events for history in self.histories(name))
 
+    def latest(self, name: str) -> float:
+        """When a type last came, in epoch seconds, or minus infinity."""
+        return max((each.newest / 1000 for each in self.histories(name) if each.times), default=-np.inf)
+
     def merging_gap(self, name: str) -> int:
         """The gap in milliseconds under which the type's events now merge."""
         burst_gap = round(1000 * self.settings.burst_gap)

@@ -31,6 +31,8 @@ class Manifest(msgspec.Struct):
     taught_words: list[str]
     """The words of the tables, which mean something even where the vocabulary has to spell them out."""
     probes: Annotated[list[Probe], msgspec.Meta(min_length=1)]
+    flat: list[str] = []
+    """The dimensions in which it is no better than a constant, and so is not believed."""
 
 
 def digest_of(content: bytes) -> bytes:

@@ -30,7 +30,7 @@ class _Probabilities(nn.Module):
         return torch.exp(self.student(tokens))
 
 
-def pack(student: Student, rows: Sequence[Row]) -> bytes:
+def pack(student: Student, rows: Sequence[Row], flat: Sequence[str] = ()) -> bytes:
     graph = _Probabilities(student).eval()
     inputs = [torch.tensor([student.vocabulary.encode(words)]) for words in _PROBES]
     contents = manifest.Manifest(
@@ -40,6 +40,7 @@ def pack(student: Student, rows: Sequence[Row]) -> bytes:
             manifest.Probe(words, [round(share, 4) for share in graph(tokens)[0].tolist()])
             for words, tokens in zip(_PROBES, inputs, strict=True)
         ],
+        flat=list(flat),
     )
     model = _quantised(graph, inputs[0])
     model.ir_version, model.producer_name = _IR_VERSION, "edge-ne"

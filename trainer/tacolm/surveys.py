@@ -23,6 +23,7 @@ _CATEGORIES = {
     "1301": "exercise",
 }
 _DIARY_START = 4  # Diaries begin at 04:00, so whatever is under way seems to start then.
+_CUT_IN_TWO = "010101"  # Sleep spans that hour, so its mean episode says nothing of a night's length.
 _NO_ACTIVITY = re.compile(r"n\.e\.c|\(any\)|Insufficient|Gap/")
 _LOAD_NAMES = {"MELs": "plug loads"}
 
@@ -53,7 +54,9 @@ def _time_use(folder: Path) -> Iterator[Row]:
     unmeasured = defaultdict(list)
     for code, name in activity_names(folder).items():
         category = next((kind for prefix, kind in _CATEGORIES.items() if code.startswith(prefix)), "")
-        if code in minutes:
+        if code == _CUT_IN_TWO:
+            yield Row([name], by_category[category])
+        elif code in minutes:
             lasts = 60 * float(np.mean(minutes[code]))
             yield Row([name], by_category.get(category, {}) | targets_of(lasts=lasts), lasts)
         elif category:

@@ -146,12 +146,12 @@ def test_nothing_is_expected_of_a_source_that_is_offline(known_by):
     assert kinds_at(engine, 6000) == ["overdue"]
 
 
-def test_a_beginning_gets_a_guessed_end_that_never_alerts():
+def test_a_beginning_gets_a_guessed_end_that_is_never_overdue():
     engine = engine_for(Config())
     hear(engine, "take_shower/begin", 0)
     [guess] = (expectation.published() for expectation in engine.take().expected)
     assert (guess["head"], guess["guess"], guess["rule"]) == ("take_shower/end", True, None)
-    assert kinds_at(engine, 400 * DAY) == []
+    assert kinds_at(engine, 400 * DAY) == ["stuck"]
 
 
 def test_a_backtest_keeps_to_the_limit_on_types_and_leaves_the_rules_alone():

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import BertWordPieceTokenizer
 
+from edge_ne.benchmarks.priors.language import measure_distances
 from edge_ne.edge.priors import FLAT, PriorModel, guess_duration
 from edge_ne.edge.priors.model import SHIPPED
 from edge_ne.export import runtime
@@ -121,12 +122,7 @@ def test_a_description_stands_in_for_the_name_but_keeps_its_ending(shipped):
     assert shipped.prior("M003/OFF", "Sleeping") == shipped.prior("sleeping/end")
 
 
-_CUT_SHORT = pytest.mark.xfail(
-    strict=True, reason="the survey's diaries cut sleep in two at 04:00; see the card"
-)
-
-
-@pytest.mark.parametrize("name", ["sleep", pytest.param("sleeping", marks=_CUT_SHORT)])
+@pytest.mark.parametrize("name", ["sleep", "sleeping"])
 def test_an_end_has_hours_of_its_own(shipped, name):
     begins, ends = (np.argmax(shipped.prior(f"{name}/{edge}").hour_of_day) for edge in ("begin", "end"))
     assert begins >= 21
@@ -225,3 +221,10 @@ def test_the_command_prints_json_or_bars(run):
     assert "█" in run("prior", "make breakfast")
     assert "flat" in run("prior", "M003")
     assert json.loads(run("prior", "M003", "--json"))["weekday"] == FLAT.weekday
+
+
+def test_the_prior_is_flat_where_the_student_is_no_better_than_a_constant(shipped, shared_data):
+    rows = measure_distances(shared_data / "tacolm", {"student": shipped.predict})
+    beaten = {row.dimension for row in rows if row.by_model["student"].mean >= row.by_model["constant"].mean}
+    assert beaten == set(shipped.flat_dimensions) == {"weekday", "month"}
+    assert list(shipped.prior("go_to_work").weekday.values()) == pytest.approx([1 / 7] * 7)

@@ -4,18 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.streams import DAY, START, after, irregular, stream
+from edge_ne.trainer.core.events import Availability, Battery, Event
+from tests.homes import HOUR, at, spell
+from tests.streams import DAY, START, after, in_order, irregular, stream
 
 
 @dataclass
 class Scenario:
-    """`live` holds the fault, of which `subject` is the culprit. All is over by `end`."""
+    """`live` holds the fault, of which `subject` is the culprit. All is over by `end`.
+
+    `said_as` is the topic and the payload of a report that is no event.
+    """
 
     history: list
     live: list
     subject: str
     end: float
     frozen: bool = False
+    said_as: tuple = ()
+    is_of_a_type: bool = True
 
 
 def overdue():
@@ -66,3 +73,62 @@ def novel():
     scenario.live += stream(**{"oven/smoke": [scenario.end - 30, scenario.end - 20]})
     scenario.subject, scenario.frozen = "oven/smoke", True
     return scenario
+
+
+def _door(days, first=0):
+    """Opened a few times a day, each time just after the hall's sensor."""
+    hours = np.random.default_rng(first).uniform(0, 2, (days, 4)) + np.arange(8, 24, 4)
+    times = (at(np.arange(first, first + days)[:, None], hours)).ravel()
+    return in_order(
+        event
+        for time in times
+        for event in (*spell("door", time, 5 + time % 20), Event("hall", round(float(time - time % 200), 3)))
+    )
+
+
+def stuck():
+    return Scenario(_door(4), spell("door", at(4, 8), HOUR), "door/on", at(4, 9.1))
+
+
+def silent():
+    beats = stream(heartbeat=START + 300 * np.arange(32))
+    return Scenario(beats[:30], beats[30:], "heartbeat", beats[-1].time + 1000)
+
+
+def chatter():
+    beats = stream(relay=irregular(70, least=3000, spread=3000))
+    burst = stream(relay=beats[-1].time + 1000 + 60 * np.arange(41))
+    return Scenario(beats, burst, "relay", burst[-1].time + 1)
+
+
+def inactive():
+    times = at(
+        np.arange(5)[:, None], np.r_[8:20:1.5] + np.random.default_rng(0).uniform(0, 1, (5, 8))
+    ).ravel()
+    return Scenario(
+        stream(hall=times), stream(hall=[at(5, 8), at(5, 9)]), "hall", at(5, 16), is_of_a_type=False
+    )
+
+
+def missed_routine():
+    mornings = stream(pills=at(np.arange(11), np.random.default_rng(0).normal(7.5, 0.1, 11)))
+    return Scenario(mornings[:10], mornings[10:], "pills", at(11, 10))
+
+
+def offline():
+    history = [Event("pump.action=on", START + time, source="zigbee2mqtt/pump") for time in (0, 500)]
+    return Scenario(
+        history,
+        [Availability("zigbee2mqtt/pump", False, START + 1000)],
+        "pump.action=on",
+        START + 2000,
+        said_as=("zigbee2mqtt/pump/availability", "offline"),
+    )
+
+
+def low_battery():
+    history = [Event("hatch.action=single", START, source="zigbee2mqtt/hatch")]
+    report = Battery("zigbee2mqtt/hatch", "hatch.battery", True, 9.0, START + 1000)
+    return Scenario(
+        history, [report], "hatch.action=single", START + 5000, said_as=("zigbee2mqtt/hatch", {"battery": 9})
+    )

@@ -14,12 +14,16 @@ from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
 from edge_ne.edge.watches.kinds import KINDS
+from edge_ne.firmware_bridge.translate.sources import SourceConfig
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import format_instant
 from tests.edge.watches import scenarios
 from tests.live import daemon_in_a_thread, until
 from tests.streams import engine_for, native
 
 CONFIG = Config(provider="numpy")
+SOURCES = SourceConfig(), SourceConfig(preset="zigbee2mqtt")
 
 
 @pytest.fixture(params=[kind.name for kind in KINDS])
@@ -47,9 +51,7 @@ def steps(scenario):
 
 
 def step(engine, event, now):
-    engine.advance(now)
-    if event:
-        engine.hear(event, now)
+    Player(engine).hand_over(event, now)
 
 
 def live(engine, some_steps):
@@ -71,7 +73,7 @@ def alerts(scenario):
 def test_the_fault_raises_one_alert_with_its_subject_and_evidence(kind, scenario, alerts):
     [alert] = of_kind(alerts, kind)
     assert scenario.subject in alert.subjects
-    assert scenario.subject in alert.message
+    assert parse_name(scenario.subject).thing in alert.message
     assert alert.evidence
     assert alert.incident
     assert len({each.id for each in alerts}) == len(alerts)
@@ -124,10 +126,11 @@ def test_an_outage_raises_nothing(scenario):
 
 
 def test_muting_silences_it_and_unmuting_brings_it_back(kind, scenario, alerts):
+    target = scenario.subject if scenario.is_of_a_type else of_kind(alerts, kind)[0].rule
     for actions, expected in ((["mute"], []), (["mute", "unmute"], of_kind(alerts, kind))):
         engine = teach(engine_for(CONFIG), scenario)
         for action in actions:
-            engine.obey(Correction(action, scenario.subject))
+            engine.obey(Correction(action, target))
         assert of_kind(live(engine, steps(scenario)), kind) == expected
 
 
@@ -141,7 +144,7 @@ def test_memory_is_bounded_however_many_keys_go_wrong(scenario):
         engine = teach(engine_for(msgspec.structs.replace(CONFIG, limits=Limits(expectations=20))), scenario)
         for event, now in steps(scenario):
             for key in range(keys):
-                step(engine, event and event._replace(key=str(key)), now)
+                step(engine, event._replace(key=str(key)) if isinstance(event, Event) else event, now)
         return len(list(engine.state.ledger.rows()))
 
     assert rows_after(300) <= rows_after(100)
@@ -157,7 +160,7 @@ def test_the_daemon_agrees(scenario, alerts, mosquitto, observe, tmp_path, monke
         monkeypatch.setattr(f"edge_ne.{module}.time", moved)
     monkeypatch.setattr("edge_ne.edge.daemon.watermark._CLOCK_JUMP", float("inf"))
     monkeypatch.setattr("edge_ne.edge.daemon.worker.Worker.poll", lambda self: None)
-    config = msgspec.structs.replace(CONFIG, broker=mosquitto.url, device="dev")
+    config = msgspec.structs.replace(CONFIG, broker=mosquitto.url, device="dev", source=SOURCES)
     with Store(tmp_path / "dev", write=True) as store:
         engine = teach(start_engine(store.open_state(config, "dev"), config), scenario)
         Recorder(store, engine).write(engine.take())
@@ -167,9 +170,12 @@ def test_the_daemon_agrees(scenario, alerts, mosquitto, observe, tmp_path, monke
         for count, (event, now) in enumerate(steps(scenario), len(scenario.history) + 1):
             daemon.call(lambda now=now: setattr(clock, "now", now))
             until(lambda now=now: daemon.call(lambda: engine.next_deadline) > now)
-            if event:
+            if isinstance(event, Event):
                 site.publish("events/live", native([event]))
                 until(lambda count=count: daemon.call(daemon.view.status).events == count)
+            elif event:
+                site.publish(*scenario.said_as)
+                until(lambda: daemon.call(lambda: engine.next_deadline) < scenario.end)
         until(lambda: len(site.on("alerts")) >= len(alerts))
         assert daemon.call(daemon.recent_alerts) == alerts
     assert site.on("alerts") == msgspec.json.decode(msgspec.json.encode(alerts))

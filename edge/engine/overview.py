@@ -1,0 +1,98 @@
+"""Each thing, what is watched of it and with what limit, or why nothing is yet."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from edge_ne.edge.alerting.controls import Controls
+from edge_ne.edge.engine.watching import Watching
+from edge_ne.edge.watches.ceilings import FEWEST, FEWEST_DAYS
+from edge_ne.edge.watches.watch import Capped, Link
+from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.timetext import DAY, say_duration
+from edge_ne.trainer.habits.things import MOST_STATES, Thing, things_of
+from edge_ne.trainer.limits.baseline import FEWEST_CASES
+
+
+class Watched(msgspec.Struct, frozen=True):
+    """
+    Attributes:
+        limit: In the kind's own measure, which is seconds unless docs/homes.md says otherwise.
+        guess: The limit comes from the thing's name, and not yet from its events.
+        alerts_when: The limit in words.
+    """
+
+    kind: str
+    id: str
+    limit: float
+    guess: bool
+    alerts_when: str
+
+
+class WatchedThing(msgspec.Struct, frozen=True):
+    """`matters` is `more`, `less` or `normal`. `why_not` says why it has no watches."""
+
+    thing: str
+    types: tuple[str, ...]
+    events: int
+    sign_of_life: bool
+    matters: str
+    watches: list[Watched]
+    why_not: str | None
+
+
+def overview(watching: Watching) -> list[WatchedThing]:
+    """In the order of their names."""
+    things, controls = things_of(watching.state.knowledge), watching.state.site.controls
+    watches = defaultdict(list)
+    for kind, watch, limit in watching.held:
+        guess = isinstance(watch, Capped) and watch.guess > 0
+        watches[watch.signal].append(
+            Watched(kind.name, watch.id, round(limit, 3), guess, kind.describe(watch.id))
+        )
+    for link in watching.alerting_links:
+        for signal, watched in _of_link(link, is_forward=link.id in watching.links):
+            watches[signal].append(watched)
+    return [
+        WatchedThing(
+            thing=signal,
+            types=thing.names if thing else (),
+            events=thing.events if thing else 0,
+            sign_of_life=bool(thing and any(name in watching.signs for name in thing.names)),
+            matters=controls.matters.get(signal, "normal"),
+            watches=watches[signal],
+            why_not=_why_not(thing, controls) if thing and not watches[signal] else None,
+        )
+        for signal in sorted({*things, *watches})
+        for thing in [things.get(signal)]
+    ]
+
+
+def _of_link(link: Link, *, is_forward: bool) -> Iterator[tuple[str, Watched]]:
+    """A link is listed under the things at both of its ends."""
+    limit, heads = link.baseline.limit, " or ".join(link.heads)
+    kind, words = "overdue", f"{heads} has not come within {say_duration(limit)} of {link.body_in_words}"
+    if not is_forward:
+        kind, words = "unprompted", f"{heads} comes without {link.body}"
+    elif link.baseline.precise:
+        words += ", or is early, late or drifting"
+    for signal in dict.fromkeys(parse_name(name).signal for name in link.names):
+        yield signal, Watched(kind, link.id, limit, False, words)
+
+
+def _why_not(thing: Thing, controls: Controls) -> str:
+    if not controls.muted.isdisjoint(thing.names):
+        return "it is muted"
+    if thing.is_trouble:
+        return "its name tells of trouble, so nobody waits for it"
+    if thing.is_keyed:
+        return f"its events have keys, and no step to or from it has held {FEWEST_CASES} times"
+    if len(thing.names) > MOST_STATES:
+        return f"it has over {MOST_STATES} values, which are no states"
+    uses = max(len(thing.onsets_of(name)) for name in thing.names)
+    if uses <= FEWEST:
+        return f"it has been used {uses} time{'s' * (uses != 1)} lately, and a limit needs over {FEWEST}"
+    if (heard_for := thing.now - thing.onsets[0]) < FEWEST_DAYS * DAY:
+        return f"it has been heard for {say_duration(heard_for)}, and a limit needs {FEWEST_DAYS} days"
+    return "it is new since the last study, the site is frozen, or the budget and `off` leave it no watch"

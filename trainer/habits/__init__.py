@@ -1,0 +1,1 @@
+"""How single things behave, and the people among them: spells, rests, lulls and routines."""

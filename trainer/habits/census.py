@@ -1,0 +1,112 @@
+"""The things of a site as one study sees them, and which of them have news enough to be measured again."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import cached_property
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats, Ints
+from edge_ne.trainer.core.timetext import DAY, Seconds
+from edge_ne.trainer.discovery.routines import local_seconds
+from edge_ne.trainer.habits.life import FEWEST_DAYS, is_mechanical, signs_of_life
+from edge_ne.trainer.habits.things import MOST_STATES, Span, Thing, things_of
+from edge_ne.trainer.habits.witnesses import Witnesses
+from edge_ne.trainer.memory.history import BLOCK
+from edge_ne.trainer.memory.knowledge import Knowledge
+from edge_ne.trainer.memory.outages import SITE
+
+MOST_THINGS = 2000
+"""The busiest are watched one by one. The rest are left to the links."""
+
+_GROWTH = 1.25  # of a thing's events, between measurements
+_MOST_CANDIDATES = 128  # witnesses
+_LIVED_IN = 0.1  # of an ordinary day's signs of life, under which nobody was at home
+
+
+@dataclass
+class CensusMemory:
+    """For each thing, and for the `SITE`, its events and the time when it was last measured."""
+
+    measured: dict[str, tuple[int, Seconds]] = field(default_factory=dict)
+
+    def is_due(self, signal: str, events: int, now: Seconds) -> bool:
+        before, then = self.measured.get(signal, (0, 0.0))
+        # Past a block, a thing's events would have been merged into bursts.
+        enough = _GROWTH * before if signal == SITE else min(_GROWTH * before, before + BLOCK)
+        if due := events != before and (events >= enough or now >= then + DAY or events < before):
+            self.measured[signal] = events, now
+        return due
+
+
+class Census:
+    """
+    Attributes:
+        things: Those that can be watched one by one, by signal.
+        due: The signals among them to measure again. `site_is_due` says the same of all together.
+        signs: The types that are signs of life.
+        breaks: When the owner was away or had guests, or nothing could be heard.
+    """
+
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        zone: tzinfo,
+        memory: CensusMemory,
+        *,
+        signs: frozenset[str],
+        breaks: Collection[Span],
+    ) -> None:
+        self.zone, self.now = zone, knowledge.newest / 1000
+        every = things_of(knowledge, breaks).values()
+        single = [each for each in every if not each.is_keyed and len(each.names) <= MOST_STATES]
+        events = {thing.signal: thing.events for thing in single}
+        busiest = sorted(single, key=lambda thing: -events[thing.signal])[:MOST_THINGS]
+        self.things = {thing.signal: thing for thing in busiest}
+        for signal in memory.measured.keys() - self.things.keys() - {SITE}:
+            del memory.measured[signal]
+        self.due = {each for each in self.things if memory.is_due(each, events[each], self.now)}
+        self.site_is_due = memory.is_due(SITE, sum(events.values()), self.now)
+        self.signs = signs_of_life(busiest, zone) if self.site_is_due else signs
+        outages = knowledge.outages.spans.get(SITE, ())
+        self.breaks = [*breaks, *((low / 1000, high / 1000) for low, high in outages)]
+
+    def is_machine(self, thing: Thing) -> bool:
+        """Whether it is known to work without people, and so can be judged at its own pace."""
+        if not self.signs.isdisjoint(thing.names):
+            return False
+        heard_for = self.now - float(thing.onsets.min(initial=self.now))
+        return is_mechanical(thing.onsets_of(thing.names[0])) or (
+            not self.signs and heard_for > 2 * FEWEST_DAYS * DAY
+        )
+
+    @cached_property
+    def life(self) -> dict[str, Floats]:
+        """The times of each thing's signs of life."""
+        parts = {
+            signal: [thing.onsets_of(name) for name in thing.names if name in self.signs]
+            for signal, thing in self.things.items()
+        }
+        return {signal: np.sort(np.concatenate(own)) for signal, own in parts.items() if any(map(len, own))}
+
+    @cached_property
+    def days_at_home(self) -> Ints | None:
+        """The local days on which somebody was about, counted from the epoch. None if there are no people."""
+        if not self.life:
+            return None
+        local = local_seconds(np.concatenate(list(self.life.values())), self.zone)
+        days, counts = np.unique((local // DAY).astype(np.int64), return_counts=True)
+        return np.asarray(days[counts >= _LIVED_IN * np.median(counts)])
+
+    @cached_property
+    def witnesses(self) -> Witnesses:
+        """One type of each busy thing. Where there are people, a thermostat is no witness."""
+        types: dict[str, Thing] = {}
+        for thing in self.things.values():
+            able = (
+                name for name in thing.names if name in self.signs or not (self.signs or thing.is_trouble)
+            )
+            if (name := next(able, None)) and len(types) < _MOST_CANDIDATES and len(thing.onsets_of(name)):
+                types[name] = thing
+        return Witnesses(types, self.now)

@@ -1,0 +1,98 @@
+"""What comes at about one time on nearly every day, or on some days of each week, with a person's leeway."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.core.timetext import DAY, HOUR, Seconds
+
+KEPT_TO = 0.9
+"""The least share of its days on which a custom is kept."""
+
+_CORE = HOUR  # It holds most of a custom's events.
+_IN_THE_CORE = 0.85
+_SURROUNDINGS = 3 * HOUR  # on each side
+_STANDS_OUT = 0.25  # Of the days, on how many an hour of its surroundings may hold an event too.
+_LEAST_CHANCE = 0.1  # of that, however empty they have been
+_SURPRISE = 16  # Many hours, weeks and types are tried, so one is kept by luck at odds of e⁻¹² or so.
+_CLOCKS_CHANGE = HOUR  # So that summer time is no miss where no time zone is set.
+_FEWEST_DAYS = 7
+_MOST_A_DAY = 4
+_EPOCH_WEEKDAY = 3
+_WEEKS = [tuple(range(7)), tuple(range(5)), (5, 6), *((day,) for day in range(7))]
+
+
+class Custom(msgspec.Struct, frozen=True):
+    """It comes `at` so many seconds after local midnight, give or take `leeway`, on `kept` of `days` days."""
+
+    weekdays: Annotated[tuple[int, ...], msgspec.Meta(min_length=1)]
+    at: Seconds
+    leeway: Seconds
+    kept: int = 0
+    days: int = 0
+
+    def falls_on(self, days: Ints) -> Mask:
+        """Days are counted from the epoch, by the local clock."""
+        return np.isin((days + _EPOCH_WEEKDAY) % 7, self.weekdays)
+
+    def offsets(self, local: Floats, days: Ints) -> Floats:
+        """On each day, how far from the usual time the nearest event was."""
+        due = days * DAY + self.at
+        around = np.r_[-np.inf, local, np.inf]
+        before, after = around[local.searchsorted(due)] - due, around[local.searchsorted(due) + 1] - due
+        return np.asarray(np.where(-before < after, before, after))
+
+    def clashes(self, other: "Custom") -> bool:
+        apart = abs((self.at - other.at + DAY / 2) % DAY - DAY / 2)
+        return apart < self.leeway + other.leeway and not set(self.weekdays).isdisjoint(other.weekdays)
+
+
+def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
+    """From a type's local times, and the days on which it could have come. Wider weeks come first."""
+    weekday = (local // DAY + _EPOCH_WEEKDAY) % 7
+    for weekdays in _WEEKS:
+        clock = np.sort(local[np.isin(weekday, weekdays)] % DAY)
+        own = days[Custom(weekdays, 0, 0).falls_on(days)]
+        on_each = np.bincount((own + _EPOCH_WEEKDAY) % 7, minlength=7)[list(weekdays)]
+        if len(own) < _FEWEST_DAYS or 3 * on_each.min() < on_each.max():  # An office says nothing of Sundays.
+            continue
+        for _ in range(_MOST_A_DAY):
+            twice = np.r_[clock, clock + DAY]
+            crowd = twice.searchsorted(clock + _CORE) - np.arange(len(clock))
+            if crowd.max(initial=0) < _IN_THE_CORE * len(own):
+                break
+            at = float(twice[crowd.argmax() + crowd.max() // 2] % DAY)
+            custom = fitted(Custom(weekdays, at, 0), local, own)
+            if custom.kept >= KEPT_TO * custom.days and _stands_out(custom, local, own):
+                yield custom
+            clock = clock[np.abs((clock - at + DAY / 2) % DAY - DAY / 2) > 2 * _CORE]
+
+
+def fitted(custom: Custom, local: Floats, days: Ints) -> Custom:
+    """With its time, its leeway and its record on these days."""
+    offsets = custom.offsets(local, days)
+    near = offsets[np.abs(offsets) <= max(custom.leeway, 2 * _CORE)]
+    if not len(near):
+        return replace(custom, kept=0, days=len(days))
+    shift, spread = float(np.median(near)), float(np.std(near))
+    leeway = round(max(_CLOCKS_CHANGE + 2 * spread, 5 * spread))
+    kept = int((np.abs(offsets - shift) <= leeway).sum())
+    return Custom(custom.weekdays, round(custom.at + shift) % DAY, leeway, kept, len(days))
+
+
+def _stands_out(custom: Custom, local: Floats, days: Ints) -> bool:
+    """A sensor that is busy all morning is not keeping to half past seven."""
+
+    def share(shift: Seconds) -> float:
+        return float((np.abs(custom.offsets(local + shift, days)) <= _CORE / 2).mean())
+
+    shifts = np.arange(_CORE, _SURROUNDINGS, _CORE) + _CORE / 2
+    core, chance = share(0), max(fmean(map(share, (*shifts, *-shifts))), _LEAST_CHANCE)
+    return bool(
+        core >= _IN_THE_CORE and chance <= _STANDS_OUT and -np.log(chance) * core * len(days) >= _SURPRISE
+    )

@@ -1,0 +1,90 @@
+"""Which types are signs of life, and which come from timers, thermostats and machines.
+
+People rest at night, and set off several sensors at a time. A machine keeps its own pace, or the clock's.
+"""
+
+from collections.abc import Collection
+from datetime import tzinfo
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.names import is_ending
+from edge_ne.trainer.core.timetext import DAY, HOUR
+from edge_ne.trainer.discovery.routines import local_seconds
+from edge_ne.trainer.habits.things import Thing
+from edge_ne.trainer.limits.baseline import FEWEST_CASES
+
+SLOT = 600
+"""Seconds. However busy a sensor is within one slot, that is one piece of activity."""
+FEWEST_DAYS = 2
+
+_NIGHT = 5  # hours
+_LIVED_IN = 5  # slots a day. A process with a step or two each day is no home.
+_AT_NIGHT = 0.5  # of an even share, under which a type rests at night
+_SEVERAL = 5  # types that rest at night, which are people however many machines there are
+_STEADY = 4  # times: nine in ten of a machine's gaps are within this of the shortest tenth
+_PUNCTUAL = 20  # seconds. No person keeps to this, day after day.
+_TOGETHER = 300  # seconds
+_SOCIABLE, _ALOOF = 0.6, 0.8  # How often a type comes alone, against the same times on the days around.
+_ENOUGH_TO_DOUBT = 40  # onsets
+
+
+def is_mechanical(times: Floats) -> bool:
+    """Whether a type comes at a steady pace, or at the same second of the day."""
+    gaps = np.diff(times[-10 * FEWEST_CASES :])
+    if len(gaps) >= FEWEST_CASES:
+        short, long = np.quantile(gaps, [0.1, 0.9])
+        if long <= _STEADY * short and long < DAY / 4:
+            return True
+    earlier = times[times < times[-1] - DAY + _PUNCTUAL] if len(times) else times
+    again = times.searchsorted(earlier + DAY + _PUNCTUAL) > times.searchsorted(earlier + DAY - _PUNCTUAL)
+    return len(earlier) >= 3 and bool(again.mean() >= 0.7)
+
+
+def signs_of_life(things: Collection[Thing], zone: tzinfo) -> frozenset[str]:
+    """None until two days have been heard, and none at a site that never rests."""
+    owners = {name: thing for thing in things if not thing.is_trouble for name in thing.names}
+    onsets = {name: times for name, thing in owners.items() if len(times := thing.onsets_of(name))}
+    onsets = {name: times for name, times in onsets.items() if not is_mechanical(times)}
+    if not onsets or np.ptp(np.concatenate(list(onsets.values()))) < FEWEST_DAYS * DAY:
+        return frozenset()
+    diurnal = _resting_at_night(onsets, zone)
+    if 2 * len(diurnal) < len(onsets) and len(diurnal) < _SEVERAL:
+        return frozenset()
+    company = np.sort(np.concatenate([onsets[name] for name in diurnal]))
+    if np.median(np.unique(np.unique(company // SLOT) * SLOT // DAY, return_counts=True)[1]) < _LIVED_IN:
+        return frozenset()
+    alone = {}
+    for name, times in onsets.items():
+        own = [onsets[each] for each in owners[name].names if each in diurnal]
+        alone[name] = _aloneness(times, company, np.sort(np.concatenate([times[:0], *own])))
+    sociable = {name for name in onsets if alone[name] <= _SOCIABLE}
+    # Where sensors do come together, one that does not is a thermostat on a schedule.
+    can_tell = 2 * len(sociable & diurnal) > len(diurnal)
+    doubted = {
+        name
+        for name in diurnal
+        if can_tell and (is_ending(name) or (alone[name] > _ALOOF and len(onsets[name]) >= _ENOUGH_TO_DOUBT))
+    }
+    return frozenset(sociable | (diurnal - doubted))
+
+
+def _resting_at_night(onsets: dict[str, Floats], zone: tzinfo) -> set[str]:
+    shares = {}
+    for name, times in onsets.items():
+        hours = local_seconds(np.unique(times // SLOT) * SLOT, zone) % DAY // HOUR
+        counts = np.bincount(hours.astype(np.intp), minlength=24)
+        shares[name] = np.convolve(np.r_[counts, counts[: _NIGHT - 1]], np.ones(_NIGHT), "valid") / len(hours)
+    night = np.sum(list(shares.values()), axis=0).argmin()
+    return {name for name, share in shares.items() if share[night] < _AT_NIGHT * _NIGHT / 24}
+
+
+def _aloneness(times: Floats, company: Floats, own: Floats) -> float:
+    def lonely(times: Floats) -> float:
+        edges = times - _TOGETHER, times + _TOGETHER
+        near = np.diff(company.searchsorted(edges), axis=0) - np.diff(own.searchsorted(edges), axis=0)
+        return float(((near == 0).sum() + 1) / (len(times) + 1))
+
+    around = np.r_[times - DAY, times + DAY]
+    return lonely(times) / lonely(around[(around > company[0]) & (around < company[-1])])

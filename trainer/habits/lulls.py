@@ -1,0 +1,129 @@
+"""How long a home goes without a sign of life, given the hour and what was heard last.
+
+A lull is measured in the signs that should have come by now: each hour adds the rate at which lulls end in
+that hour. So a night counts for little, and an evening for much. A *way out* is a thing after which lulls
+end far more slowly, such as the front door. Those lulls are kept apart.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import tzinfo
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats, Mask
+from edge_ne.trainer.core.timetext import DAY, HOUR
+from edge_ne.trainer.discovery.routines import local_seconds
+from edge_ne.trainer.habits.things import Span, untouched
+from edge_ne.trainer.limits.ceiling import Sample
+
+PAUSE = 1200
+"""Seconds. A shorter gap is no lull."""
+LAST_HEARD = 300
+"""Seconds before a lull in which a thing counts among the last heard."""
+
+_FIRST_HEARD = 60  # seconds after a lull
+_MOST_WAYS_OUT = 3
+_TELLING = 6.0  # The gain in log-likelihood that makes a way out.
+_SLOWER = 2  # times, at least, that lulls end after a way out
+_LONGEST_NIGHT = 14 * HOUR
+_MOSTLY_AT_HOME = 0.4  # of the lulls. A thing that comes before all the rest is only the living room.
+_ABOUT = 2.5  # hours
+_DOUBT = 1.0  # hours' worth of belief that an hour is like the rest of the day
+
+
+def expected_signs(rates: Sequence[float], starts: Floats, ends: Floats, zone: tzinfo) -> Floats:
+    """The size of each lull, under the rates of the 24 local hours."""
+    return np.asarray(_hours_within(starts + PAUSE, np.maximum(ends, starts + PAUSE), zone) @ np.array(rates))
+
+
+class Lulls:
+    """
+    Args:
+        signs: The times of each thing's signs of life.
+        breaks: Times that teach nothing.
+
+    Attributes:
+        ways_out: Their signals, each with the lulls that followed it.
+        rates: How often, in each hour of the day, the other lulls end.
+    """
+
+    def __init__(self, signs: Mapping[str, Floats], breaks: Collection[Span], zone: tzinfo) -> None:
+        times = np.sort(np.concatenate(list(signs.values())))
+        long = np.flatnonzero(np.diff(times) > PAUSE)
+        long = long[untouched(times[long], times[long + 1], breaks)]
+        self._starts, self._ends, self._span = times[long], times[long + 1], (times[0], times[-1])
+        self._zone = zone
+        self._hours = _hours_within(self._starts + PAUSE, self._ends, zone)
+        self._ended_in = (local_seconds(self._ends, zone) % DAY // HOUR).astype(np.intp)
+        after = {
+            signal: _within(own, self._starts - LAST_HEARD, self._starts) for signal, own in signs.items()
+        }
+        # A door also opens for the post, but those who leave by it come back by it.
+        there_and_back = {
+            signal: after[signal] & _within(own, self._ends, self._ends + _FIRST_HEARD)
+            for signal, own in signs.items()
+        }
+        quietest = self._hours.sum(axis=0).argmax()
+        self._is_a_night = (self._hours[:, quietest] > 0) & (self._ends - self._starts < _LONGEST_NIGHT)
+        self.ways_out: dict[str, Mask] = {}
+        self.at_home = np.ones(len(long), bool)
+        self.rates = self._rates(self.at_home)
+        while len(self.ways_out) < _MOST_WAYS_OUT:
+            rare = [
+                each for each in signs if (self.at_home & ~after[each]).sum() >= _MOSTLY_AT_HOME * len(long)
+            ]
+            gains = ((self._gain(which[each]), each) for each in rare for which in (after, there_and_back))
+            gain, signal = max(gains, default=(0, ""))
+            if gain < _TELLING:
+                break
+            self.ways_out[signal] = after[signal] & self.at_home
+            self.at_home = self.at_home & ~after[signal]
+            self.rates = self._rates(self.at_home)
+
+    def sizes(self, which: Mask) -> Sample:
+        return Sample(self._starts[which], self._hours[which] @ self.rates, *self._span)
+
+    def longest_by_hour(self, which: Mask) -> Floats:
+        """For each hour, the seconds of the longest of these lulls that began at about that time."""
+        began_in = local_seconds(self._starts[which], self._zone) % DAY / HOUR
+        apart = np.abs((began_in - np.arange(0.5, 24)[:, None] + 12) % 24 - 12)
+        return np.asarray(
+            np.where(apart <= _ABOUT, (self._ends - self._starts)[which], 0).max(axis=1, initial=0)
+        )
+
+    def _rates(self, which: Mask) -> Floats:
+        ended = np.bincount(self._ended_in[which], minlength=24).astype(float)
+        lasted = self._hours[which].sum(axis=0)
+        overall = ended.sum() / max(lasted.sum(), _DOUBT)
+        return np.asarray(np.round((_blurred(ended) + _DOUBT * overall) / (_blurred(lasted) + _DOUBT), 3))
+
+    def _gain(self, after: Mask) -> float:
+        """How much better the lulls are explained if these have a rate of their own."""
+        sizes = self._hours @ self.rates
+        parts = [self.at_home & after, self.at_home & ~after, self.at_home]
+        counts, totals = np.array([(part.sum(), sizes[part].sum()) for part in parts]).T
+        lengths = (self._ends - self._starts)[parts[0]]
+        if not counts.all() or lengths[self._is_a_night[parts[0]]].sum() > lengths.sum() / 2:
+            return 0.0  # A bed is no way out: whoever does not get up must be missed that morning.
+        if _SLOWER * counts[0] / totals[0] > counts[1] / totals[1]:
+            return 0.0
+        return float(counts * np.log(counts / totals) @ [1, 1, -1])
+
+
+def _within(times: Floats, starts: Floats, ends: Floats) -> Mask:
+    return times.searchsorted(ends, "right") > times.searchsorted(starts)
+
+
+def _hours_within(starts: Floats, ends: Floats, zone: tzinfo) -> Floats:
+    """How much of each hour of the day lies between each start and its end."""
+
+    def so_far(local: Floats) -> Floats:
+        days, hours = np.divmod(local[:, None] / HOUR, 24)
+        return np.asarray(days + np.clip(hours - np.arange(24), 0, 1))
+
+    local = local_seconds(starts, zone)
+    return so_far(local + ends - starts) - so_far(local)
+
+
+def _blurred(by_hour: Floats) -> Floats:
+    return by_hour + (np.roll(by_hour, 1) + np.roll(by_hour, -1)) / 2

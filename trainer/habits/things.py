@@ -1,0 +1,122 @@
+"""A site's types, gathered into things: `fridge/open` and `fridge/closed` are the two states of one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.core.names import is_trouble, parse_name
+from edge_ne.trainer.core.timetext import DAY, Seconds
+from edge_ne.trainer.limits.ceiling import Sample
+from edge_ne.trainer.memory.knowledge import Knowledge
+from edge_ne.trainer.memory.outages import SITE
+
+LOOK_BACK = 60 * DAY
+MOST_STATES = 12
+"""A thing with more is a counter or a title, and its values are no states."""
+
+_LOST_IN_AN_OUTAGE = 0.02  # of a case, so that a short restart within a long wait is let pass
+
+Span = tuple[Seconds, Seconds]
+
+
+class Thing:
+    """One signal's latest events. Times are epoch seconds, ascending.
+
+    Args:
+        breaks: Times when the site was not itself, which teach nothing.
+    """
+
+    def __init__(self, knowledge: Knowledge, names: Sequence[str], breaks: Collection[Span] = ()) -> None:
+        self._knowledge, self._breaks = knowledge, breaks
+        self.names, self.signal = tuple(names), parse_name(names[0]).signal
+        self.now = knowledge.newest / 1000
+        self._onsets: dict[str, Floats] = {}
+
+    @property
+    def events(self) -> int:
+        return sum(map(self._knowledge.events_of, self.names))
+
+    @property
+    def is_keyed(self) -> bool:
+        return any(each.keys is not None for name in self.names for each in self._knowledge.histories(name))
+
+    @property
+    def has_merged(self) -> bool:
+        return any(each.settled for name in self.names for each in self._knowledge.histories(name))
+
+    @property
+    def is_trouble(self) -> bool:
+        return any(map(is_trouble, self.names))
+
+    def onsets_of(self, name: str) -> Floats:
+        if name not in self._onsets:
+            times = self._knowledge.listed(name)[0].times / 1000
+            self._onsets[name] = times[times > self.now - LOOK_BACK]
+        return self._onsets[name]
+
+    @cached_property
+    def onsets(self) -> Floats:
+        return np.sort(np.concatenate([self.onsets_of(name) for name in self.names]))
+
+    @cached_property
+    def raw(self) -> tuple[Floats, Ints]:
+        """The events since none has been merged into a burst, and the place of each in `names`."""
+        knowledge = self._knowledge
+        times, states = _merged([knowledge.unmerged(name).times / 1000 for name in self.names])
+        tails = (each for name in self.names for each in knowledge.histories(name) if each.settled)
+        whole = times >= max((each.times[0] / 1000 for each in tails), default=self.now - LOOK_BACK)
+        return times[whole], states[whole]
+
+    @cached_property
+    def repeats_itself(self) -> bool:
+        """As a button does, whose `single` and `double` are presses and not states."""
+        states = self.raw[1]
+        return len(states) > 1 and bool((np.diff(states) == 0).mean() > 0.1)
+
+    def spells(self, name: str, after: Seconds = 0) -> Sample:
+        """How long it stayed in one state, each time that it has left it since a time."""
+        (times, states), state = self.raw, self.names.index(name)
+        changes = np.flatnonzero(np.diff(states, prepend=-1))
+        own = np.flatnonzero(states[changes[:-1]] == state)
+        starts, ends = times[changes[own]], times[changes[own + 1]]
+        if len(times) and len(self.names) == 2 and after < times[0]:
+            # Of a burst only the first event is known, so these err on the long side.
+            began, ended = self.onsets_of(name), self.onsets_of(self.names[1 - state])
+            ended = ended[(ended < times[0]) & (ended > began.min(initial=np.inf))]
+            starts, ends = np.r_[began[began.searchsorted(ended) - 1], starts], np.r_[ended, ends]
+        kept = (ends > after) & self.was_ordinary(starts, ends)
+        return Sample(starts[kept], (ends - starts)[kept], float(self.onsets.min(initial=self.now)), self.now)
+
+    def was_ordinary(self, starts: Floats, ends: Floats) -> Mask:
+        """Whether it could be heard between each two times, with no break."""
+        spans = self._knowledge.outages.spans
+        outages = [
+            (low / 1000, high / 1000) for name in (SITE, self.names[0]) for low, high in spans.get(name, ())
+        ]
+        return untouched(starts, ends, [*outages, *self._breaks])
+
+
+def untouched(starts: Floats, ends: Floats, spans: Collection[Span]) -> Mask:
+    """Whether the spans cover next to nothing of the time between each start and its end."""
+    lost = np.zeros(len(starts))
+    for low, high in spans if len(starts) else ():
+        if high > starts[0]:
+            lost += np.maximum(np.minimum(ends, high) - np.maximum(starts, low), 0)
+    return lost <= _LOST_IN_AN_OUTAGE * (ends - starts)
+
+
+def things_of(knowledge: Knowledge, breaks: Collection[Span] = ()) -> dict[str, Thing]:
+    """By signal, those whose events are known. Each has its names in the order first heard."""
+    names = defaultdict(list)
+    for name in dict.fromkeys(name for origin in knowledge.origins for name in origin.histories):
+        names[parse_name(name).signal].append(name)
+    return {signal: Thing(knowledge, own, breaks) for signal, own in names.items()}
+
+
+def _merged(parts: Sequence[Floats]) -> tuple[Floats, Ints]:
+    times, which = np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(each) for each in parts])
+    order = times.argsort(kind="stable")
+    return times[order], which[order]

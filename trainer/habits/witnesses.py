@@ -1,0 +1,83 @@
+"""A sensor's silence, measured by the activity of those that it usually goes with.
+
+A fridge that is not opened while the kitchen is busy has something wrong with it. One in an empty house has
+not. Each slot in which a witness is active adds the surprise that the sensor stayed quiet.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats, Ints
+from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.habits.life import SLOT
+from edge_ne.trainer.habits.things import LOOK_BACK, Thing
+from edge_ne.trainer.limits.ceiling import Sample
+
+MOST_WITNESSES = 16
+_RESTED = 3  # slots. Only what wakes a sensor from a rest says anything of a long one.
+_DOUBT = 10  # slots' worth of belief that a witness says nothing
+
+
+def slots_of(times: Floats) -> Ints:
+    return np.unique((times // SLOT).astype(np.int64))
+
+
+def silence(weights: Mapping[str, float], slots: Mapping[str, Ints], start: Seconds, end: Seconds) -> Floats:
+    """What each slot adds that lies wholly between two times. The surest witness in it counts."""
+    first, beyond = int(start // SLOT) + 1, int(end // SLOT)
+    added = np.zeros(max(beyond - first, 0))
+    for name, weight in weights.items():
+        low, high = slots[name].searchsorted([first, beyond])
+        active = slots[name][low:high] - first
+        added[active] = np.maximum(added[active], weight)
+    return added
+
+
+class Witnesses:
+    """The types that may bear witness, each with its thing."""
+
+    def __init__(self, types: Mapping[str, Thing], now: Seconds) -> None:
+        self._types, self._now = types, now
+        self._slots = {name: slots_of(thing.onsets_of(name)) for name, thing in types.items()}
+        self._first = int((now - LOOK_BACK) // SLOT)
+
+    @cached_property
+    def _active(self) -> Floats:
+        active = np.zeros((len(self._types), int(self._now // SLOT) - self._first + 1), np.float32)
+        for row, slots in zip(active, self._slots.values(), strict=True):
+            row[slots - self._first] = 1
+        return active
+
+    def weights(self, thing: Thing) -> dict[str, float]:
+        """For the witnesses that say most: minus the log of the chance that the thing stays quiet."""
+        own = np.zeros(self._active.shape[1])
+        own[slots_of(thing.onsets) - self._first] = 1
+        lately = np.convolve(own, np.r_[0, np.ones(_RESTED)])[: len(own)]
+        at_rest = (lately == 0) & (own.cumsum() > 0) & (own[::-1].cumsum()[::-1] > 0)
+        wakes = at_rest & (own + np.r_[own[1:], 0] > 0)
+        hits, trials = self._active @ wakes.astype(np.float32), self._active @ at_rest.astype(np.float32)
+        weights = -np.log1p(-hits / (trials + _DOUBT))
+        names = list(self._types)
+        best = [at for at in (-weights * hits).argsort().tolist() if self._types[names[at]] is not thing]
+        return {names[at]: round(float(weights[at]), 4) for at in best[:MOST_WITNESSES] if hits[at]}
+
+    def busiest(self, thing: Thing) -> dict[str, float]:
+        """Equal weights, for a thing that has yet to show what it goes with."""
+        others = [name for name, owner in self._types.items() if owner is not thing]
+        return dict.fromkeys(sorted(others, key=lambda name: -len(self._slots[name]))[:MOST_WITNESSES], 1.0)
+
+    def pace(self, weights: Mapping[str, float]) -> float:
+        """What a second adds to a silence, on average."""
+        start = min(float(self._slots[name][0]) for name in weights) * SLOT - 1
+        return float(silence(weights, self._slots, start, self._now).sum()) / max(self._now - start, SLOT)
+
+    def rests(self, thing: Thing, weights: Mapping[str, float]) -> Sample:
+        """The silences that have ended, of those that lasted a while."""
+        times = thing.onsets
+        running = np.r_[0, silence(weights, self._slots, times[0], self._now).cumsum()]
+        slots = (times // SLOT - times[0] // SLOT).astype(np.int64)
+        long = np.flatnonzero(np.diff(slots) > _RESTED)
+        long = long[thing.was_ordinary(times[long], times[long + 1])]
+        return Sample(times[long], running[slots[long + 1] - 1] - running[slots[long]], times[0], self._now)
