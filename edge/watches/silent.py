@@ -31,6 +31,7 @@ _REPORTS_LOST = 2.5  # gaps. One report may always be lost.
 _SHORTEST = 60  # seconds
 _LONG_REST = 1.4  # times the longest. A shorter silence counts for less, and a longer one for more,
 _MOST_FOR_LENGTH = 1.5  # up to this many times as much.
+_SLOWEST = 3  # times slower than usual. Time in which the witnesses did less than that was a holiday.
 _FEWEST_RESTS = 4  # that must agree with a guess. A kitchen has cupboards that are opened once a year.
 _TOLD = LATEST
 
@@ -137,7 +138,8 @@ class Silent(CeilingKind[Rest]):
         start = self.desk.ordinary_since(head, began, time, away=bool(watch.witnesses))
         slots = {each: slots_of(self.desk.onsets(each, start)) for each in watch.witnesses}
         amount = float(silence(watch.witnesses, slots, start, time).sum()) if slots else time - start
-        length = min((time - start) / max(_LONG_REST * watch.longest_rest, 1), _MOST_FOR_LENGTH)
+        lived = min(time - start, _SLOWEST * amount / watch.pace)
+        length = min(lived / max(_LONG_REST * watch.longest_rest, 1), _MOST_FOR_LENGTH)
         if amount * (length if slots and not watch.guess else 1) < self.limits[name] - 0.001:
             self._look_again(name, start, time, amount)
         else:
