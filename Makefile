@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 
 # Most tests wait on a broker or a clock, so there are more workers than cores.
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist worksteal
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check .

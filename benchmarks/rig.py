@@ -1,4 +1,4 @@
-"""A private mosquitto and real `edge-ne serve` processes, on loopback, for benchmarks and tests."""
+"""Private brokers and real `edge-ne serve` processes, on loopback, for benchmarks and tests."""
 
 import getpass
 import os
@@ -22,6 +22,7 @@ _T = TypeVar("_T")
 MOSQUITTO = os.environ.get("EDGE_NE_MOSQUITTO") or shutil.which(
     "mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
 )
+NATS = shutil.which("nats-server", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
 EDGE_NE = [sys.executable, "-m", "edge_ne"]
 ROOMY = "allow_anonymous true\nmax_queued_messages 1000000"
 """Settings under which mosquitto drops nothing that a benchmark sends."""
@@ -96,6 +97,29 @@ class Mosquitto(_Process):
             [self._command[0], "-h"], capture_output=True, text=True, check=False
         ).stdout
         return help_text.splitlines()[0].split()[-1]
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+        until(lambda: is_listening(self.port))
+
+
+class Nats(_Process):
+    """nats-server, which shares no code with mosquitto. It speaks MQTT 3.1.1, and keeps sessions on disk."""
+
+    def __init__(self, folder: Path) -> None:
+        if not NATS:
+            raise EdgeNeError("this needs nats-server: install it")
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        self.address = Address.parse(self.url)
+        config = folder / f"nats-{self.port}.conf"
+        config.write_text(
+            f'server_name: rig\nlisten: "127.0.0.1:-1"\njetstream {{ store_dir: "{folder}/{self.port}" }}\n'
+            f'mqtt {{ listen: "127.0.0.1:{self.port}", ack_wait: "3s" }}\n'
+        )
+        self._command = [NATS, "--config", str(config)]
+        self.version = subprocess.check_output([NATS, "--version"], text=True).split()[-1]
+        self.start()
 
     def start(self) -> None:
         self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)

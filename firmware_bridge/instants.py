@@ -10,6 +10,7 @@ from edge_ne.firmware_bridge.messages import BadInputError, quote
 EARLIEST = -2_208_988_800.0  # 1900
 LATEST = 7_258_118_400.0  # 2200
 CLOCK_IS_SET = 978_307_200.0  # 2001: a clock that shows less has just booted
+CLOCK_FIX = "run `sudo timedatectl set-ntp true`, or fit a battery to the clock if there is no network"
 MAX_CLOCK_LEAD = 60.0
 UNKNOWN_ARRIVAL = LATEST - MAX_CLOCK_LEAD
 """Stands in for an arrival that was not recorded: no own time lies in its future."""
@@ -29,13 +30,19 @@ def epoch_seconds(number: float) -> float:
     raise BadInputError(f"the time {quote(number)} is out of range for epoch seconds or milliseconds")
 
 
-def parse_instant(value: object, zone: tzinfo) -> float:
-    """RFC 3339, epoch seconds or epoch milliseconds, as epoch seconds. No offset means `zone`."""
+def parse_instant(value: object, zone: tzinfo, arrival: float = UNKNOWN_ARRIVAL) -> float:
+    """RFC 3339, epoch seconds or epoch milliseconds, as epoch seconds. No offset means `zone`.
+
+    In the hour that comes twice in autumn, it is the time that is nearer to the `arrival`.
+    """
     if type(value) is float or type(value) is int:
         return epoch_seconds(value)
     if isinstance(value, str):
         if moment := rfc3339(value):
-            return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+            if moment.tzinfo:
+                return moment.timestamp()
+            first, second = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+            return second if first < second and (first + second) / 2 < arrival != UNKNOWN_ARRIVAL else first
         if _EPOCH_TEXT.fullmatch(value):
             return epoch_seconds(float(value))
     raise BadInputError(f"the time {quote(value)} is not RFC 3339, epoch seconds or milliseconds")

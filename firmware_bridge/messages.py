@@ -41,6 +41,7 @@ class Reading(msgspec.Struct):
         availability: Sources, and whether each is online. A source covers the paths below it.
         sensors: Fields that were reported with no event, each with its source.
         batteries: Those that have become low or ceased to be: the fields of `Battery`, but for the time.
+        lead: How far ahead the sender's time was, if that was too far to be believed.
         rejected: A cause for a bad message, or for each bad part of one. The good parts still count.
         ignored: Why a good message made no event.
     """
@@ -50,6 +51,7 @@ class Reading(msgspec.Struct):
     sensors: list[tuple[str, str]] = []
     rejected: list[str] = []
     ignored: str | None = None
+    lead: float = 0.0
     batteries: list[tuple[str, str, bool, float | None]] = []
 
 

@@ -11,6 +11,7 @@ from edge_ne.edge.alerting.controls import Controls
 from edge_ne.edge.ledger import Book, Ledger
 from edge_ne.trainer.core.timetext import DAY
 
+_SET_BACK = 60  # seconds. An alert from further ahead than this was told before the clock was put back.
 _REMEMBERED_FOR = 7 * DAY  # As long as an alert can be resolved.
 
 
@@ -59,9 +60,11 @@ class Told:
             self._index(number, told)
         return finding
 
-    def covers(self, key: str | None, claim: Claim, *, unless_by: str | None = None) -> bool:
+    def covers(self, key: str | None, claim: Claim, now: float, *, unless_by: str | None = None) -> bool:
         """Whether an alert with this key has made the claim, over a time that it overlaps."""
         if not (earlier := self._latest.get((key, claim.about))) or claim.since > earlier[1]:
+            return False
+        if self._told[earlier[0]].time > now + _SET_BACK:
             return False
         return unless_by is None or self._told[earlier[0]].watch != unless_by
 
@@ -87,7 +90,9 @@ class DropRepeats:
 
     def admit(self, finding: Finding) -> Finding | None:
         for place, claim in enumerate(finding.claims):
-            if self._told.covers(finding.key, claim, unless_by=finding.watch if place else None):
+            if self._told.covers(
+                finding.key, claim, finding.time, unless_by=finding.watch if place else None
+            ):
                 return None
         return finding
 
@@ -103,4 +108,6 @@ class Inhibit:
             return None
         since = next(each for each in (finding.since, finding.body_time, finding.time) if each is not None)
         claims = (Claim.missing(name, since, finding.time) for name in finding.depends_on)
-        return None if any(self._told.covers(finding.key, claim) for claim in claims) else finding
+        return (
+            None if any(self._told.covers(finding.key, claim, finding.time) for claim in claims) else finding
+        )

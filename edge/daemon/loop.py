@@ -12,6 +12,7 @@ import msgspec
 from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
+from edge_ne.edge.daemon.health import Health
 from edge_ne.edge.daemon.outbox import Outbox
 from edge_ne.edge.daemon.service import Service
 from edge_ne.edge.daemon.watermark import Watermark
@@ -21,13 +22,13 @@ from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.storage.recorder import Recorder
-from edge_ne.edge.storage.store import Store
+from edge_ne.edge.storage.store import PROBLEMS, Store
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.firmware_bridge.messages import Message
 from edge_ne.firmware_bridge.mqtt.address import device_topic
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
-from edge_ne.firmware_bridge.topics import widest
 from edge_ne.firmware_bridge.translate.translator import Translator
+from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.events import Battery
 from edge_ne.trainer.core.timetext import DAY
 
@@ -59,11 +60,18 @@ class Daemon:
         self._worker = Worker(engine)
         self._sync_topic = self.topic("sync")
         self._watermark = Watermark(engine, link, self._sync_topic)
+        self._health = Health(engine, link, self._watermark, translator.all_filters, store.problems)
         self._handlers: dict[str, Service] = {}
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self._recorder = Recorder(store, engine, self._publish)
         self._connection = self._handled = self._rejections_logged = self._rejection_minute = 0
+        self._is_deaf: bool | None = None
+        self._granted: set[str] | None = None
         self._last_chores = self._next_warning = 0.0
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self._health.problems
 
     def topic(self, leaf: str) -> str:
         return device_topic(self.device, leaf)
@@ -96,9 +104,10 @@ class Daemon:
     def run(self) -> None:
         """Serve until `stopping` is set. On an error nothing more is acknowledged, and the will is sent."""
         self._handlers = {topic: service for service in self.services for topic in service.topics}
-        self.link.filters = widest([*self._translator.filters, *self._handlers, self._sync_topic])
+        self.link.filters = [*self._translator.all_filters, *self._handlers, self._sync_topic]
         try:
             self.commit()
+            self._store.put(PROBLEMS, ())
             while not self.stopping:
                 self._step()
             if self.link.connected:
@@ -141,12 +150,26 @@ class Daemon:
             self._engine.begin_gap()
         if link.connected and not self._connection:
             self._connection = link.connections
-            log.info("listening to %s on %s", ", ".join(self._translator.filters), link.address)
-            link.unsubscribe([old for old in self.view.site().filters if old not in link.filters])
-            self._engine.note_filters(link.filters)
+            self._is_deaf, self._granted = None, None
             self._watermark.regained(now)
             for service in self.services:
                 service.connected()
+        if link.connected:
+            self._follow_subscriptions(now)
+
+    def _follow_subscriptions(self, now: float) -> None:
+        link, engine = self.link, self._engine
+        if link.subscriptions.is_settled and link.subscriptions.granted != self._granted:
+            self._granted = set(link.subscriptions.granted)
+            link.unsubscribe([old for old in self.view.site().filters if old not in self._granted])
+            engine.note_filters(sorted(self._granted))
+        if (is_deaf := self._health.is_deaf) != self._is_deaf:
+            self._is_deaf = is_deaf
+            if is_deaf:
+                engine.begin_gap()
+            else:
+                engine.end_gap(now)
+                log.info("listening to %s on %s", ", ".join(self._translator.filters), link.address)
 
     def _route(self, delivery: Delivery) -> None:
         topic = delivery.message.topic
@@ -154,7 +177,10 @@ class Daemon:
             self._watermark.echo(delivery.message.payload)
         elif topic in self._handlers:
             self._handlers[topic].handle(delivery)
+            if topic in self._translator.all_filters:
+                self._read(delivery.message)
         else:
+            self._health.messages += not topic.startswith("edge-ne/")
             self._read(delivery.message)
 
     def _read(self, message: Message) -> None:
@@ -167,7 +193,9 @@ class Daemon:
             self._engine.note_battery(Battery(*battery, message.arrival))
         timed = not self._watermark.in_backlog and message.arrival > CLOCK_IS_SET
         for event in reading.events:
-            self._engine.hear(event, message.arrival, timed=timed)
+            if reading.lead:
+                self._engine.clocks.note_ahead(event, reading.lead)
+            self._engine.hear_live(event, message.arrival, timed=timed)
         for cause in reading.rejected:
             self.reject(message.topic, cause)
 
@@ -198,8 +226,10 @@ class Daemon:
 
     def _chores(self, now: float) -> None:
         self._last_chores = time.monotonic()
+        self._watermark.tick(now, wanted=self._engine.next_deadline <= now, is_idle=not self._handled)
         self._worker.busy, self._handled = self._handled > _BUSY_ABOVE * _CHORES_EVERY, 0
-        self._watermark.tick(now, wanted=self._engine.next_deadline <= now)
+        if self._health.check(now):
+            self._store.put(PROBLEMS, self.problems)
         self._recorder.obey_queued()
         self._worker.poll()
         self.commit()

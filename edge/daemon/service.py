@@ -9,6 +9,7 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Command
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
+from edge_ne.trainer.core.errors import Problem
 
 _T = TypeVar("_T")
 
@@ -21,6 +22,10 @@ class Host(Protocol):
     config: Config
     link: Link
     view: EngineView
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """What is wrong with the daemon itself, gravest first. Any thread may ask."""
 
     def topic(self, leaf: str) -> str: ...
 
@@ -41,7 +46,7 @@ class Service:
     """Every method runs on the daemon's own thread, so it must be quick.
 
     Attributes:
-        topics: The exact topics whose messages go to `handle` rather than to the engine.
+        topics: The exact topics whose messages go to `handle`.
     """
 
     topics: Sequence[str] = ()

@@ -1,7 +1,7 @@
 """From all that could be watched to what is, under the budget and the owner's controls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.names import is_trouble, same_signal
 from edge_ne.trainer.core.units import UNIT, Unit
 from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.limits.ceiling import Ceiling
 
 _Watch = TypeVar("_Watch", bound=Watch)
 _MOST_UPSTREAM = 64
@@ -33,10 +34,13 @@ def is_named(watch: Watch, chosen: set[str]) -> bool:
     return not chosen.isdisjoint((watch.id, *watch.names))
 
 
-def is_wanted(link: Link, controls: Controls, stuck: Container[str], signs: Collection[str]) -> bool:
+def is_wanted(link: Link, controls: Controls, stuck: Mapping[str, Ceiling], *, lived_in: bool) -> bool:
     """Nobody waits for trouble. And how long people leave a thing on is for `stuck` to judge."""
-    is_loose = link.baseline.has_long_tail or (bool(signs) and not link.baseline.precise)
-    is_spell = is_loose and link.body in stuck and same_signal(*link.names[:2])
+    baseline, is_spell = link.baseline, False
+    if (ceiling := stuck.get(link.body)) and same_signal(*link.names[:2]):
+        # A sensor that flickers looks precise for a sitting, where its longer record knows better.
+        was_longer = any(time < baseline.began and size > baseline.limit for time, size in ceiling.peaks)
+        is_spell = baseline.has_long_tail or (lived_in and (was_longer or not baseline.precise))
     return is_named(link, controls.pinned) or not (is_spell or all(map(is_trouble, link.heads)))
 
 
@@ -53,12 +57,15 @@ def armed_links(
     controls: Controls,
     chosen: Collection[str],
     budget: float,
+    signs: Collection[str],
 ) -> dict[str, Link]:
-    """The owner's, those that the budget pays for, and the rest with wider limits."""
+    """The owner's, those that the budget pays for, and with wider limits the rest that wait on no person."""
     armed = {}
     for id_, link in links.items():
         if id_ in chosen or is_named(link, controls.pinned):
             armed[id_] = link
+        elif link.heads[0] in signs or (signs and same_signal(*link.names[:2])):
+            continue
         elif budget and (wider := link.baseline.widened()) and _means_something(link, wider.limit):
             armed[id_] = replace(link, baseline=wider, pairing=replace(link.pairing, one_each=False))
     stated = (rule for rule in rules if rule.manual or (rule.pinned and rule.id not in armed))

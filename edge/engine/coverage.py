@@ -7,7 +7,7 @@ from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.timers import Timers
 from edge_ne.edge.ledger import Book
 from edge_ne.edge.watches.contract import Report
-from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
+from edge_ne.firmware_bridge.instants import CLOCK_IS_SET, MAX_CLOCK_LEAD
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.memory.outages import SITE
@@ -45,14 +45,26 @@ class Coverage:
         if self.was_heard(name, start, now):
             return start
         spans = self._knowledge.outages.spans
-        return min(max(spans[each][-1][1] for each in (SITE, name) if each in spans) / 1000, now)
+        end = max(spans[each][-1][1] for each in (SITE, name) if each in spans) / 1000
+        return min(end, max(now, self._state.heard))
 
     def begin_gap(self) -> None:
-        # `heard` may be from a clock that was not set, and an outage must not swallow what was learned.
+        """`heard` may be from a clock that was not set, and an outage must not swallow what was learned."""
         self._knowledge.outages.begin(SITE, max(millis(self._state.heard), self._knowledge.newest))
 
     def end_gap(self, now: Seconds) -> None:
-        self._knowledge.outages.end(SITE, millis(now))
+        outages = self._knowledge.outages
+        if outages.ongoing(SITE) and outages.spans[SITE][-1][0] > millis(now) > millis(CLOCK_IS_SET):
+            # It was begun at an event that is stamped in the future.
+            latest = (self._knowledge.latest(name, now) for name in self._knowledge.names())
+            outages.begin(SITE, millis(min(max([self._state.heard, *latest]), now)))
+        outages.end(SITE, millis(now))
+
+    def keep_to_the_present(self, now: Seconds) -> None:
+        """An event that is stamped in the future, by a wrong clock or in a file, has not happened yet."""
+        knowledge = self._knowledge
+        if knowledge.newest > millis(now + MAX_CLOCK_LEAD) and now > CLOCK_IS_SET:
+            knowledge.newest = millis(now)
 
     def clock_jumped(self, now: Seconds, jump: Seconds) -> None:
         """Bodies from just before a jump prove nothing."""
@@ -63,6 +75,9 @@ class Coverage:
             before = millis(now - jump)
             knowledge.outages.begin(SITE, before)
             knowledge.outages.end(SITE, before + millis(min(jump, knowledge.settings.max_lag)))
+            if jump > knowledge.settings.max_lag:  # Waits begin afresh at its far end too.
+                knowledge.outages.begin(SITE, millis(now - 1))
+                knowledge.outages.end(SITE, millis(now))
             self._state.heard = now
 
     def set_available(self, source: str, online: bool, time: Seconds) -> bool:

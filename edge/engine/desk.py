@@ -14,6 +14,7 @@ from edge_ne.edge.ledger import Book
 from edge_ne.edge.watches.contract import Kind
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.edge.watches.watch import Link
+from edge_ne.firmware_bridge.instants import MAX_CLOCK_LEAD
 from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.core.units import Units
@@ -62,7 +63,7 @@ class EngineDesk:
         return self._watching.state.knowledge.latest(name)
 
     def has_come(self, name: str, time: Seconds) -> bool:
-        return self._history(name).newest >= millis(time)
+        return self.latest(name) >= time - 0.001
 
     def onsets(self, name: str, start: Seconds) -> Floats:
         history = self._history(name)
@@ -72,7 +73,9 @@ class EngineDesk:
 
     def count_between(self, name: str, start: Seconds, now: Seconds) -> int:
         history = self._history(name)
-        count = len(history.times) - bisect_right(history.times, millis(start))
+        count = bisect_right(history.times, millis(now + MAX_CLOCK_LEAD)) - bisect_right(
+            history.times, millis(start)
+        )
         known = now - max(history.times[0] / 1000, start) if history.settled else now - start
         return round(count * (now - start) / max(known, 1))
 
@@ -94,7 +97,11 @@ class EngineDesk:
         return self._watching.coverage.was_heard(name, start, end)
 
     def times_of(self, name: str, key: str | None, start: Seconds) -> list[Seconds]:
-        return [time / 1000 for time in self._history(name).times_after(millis(start), key_hash(key))]
+        times, newest = (
+            self._history(name).times_after(millis(start), key_hash(key)),
+            self._watching.state.knowledge.newest,
+        )
+        return [time / 1000 for time in times if time <= newest]
 
     def last_time(self, name: str, key: str | None, end: Seconds) -> Seconds | None:
         time = self._history(name).last_until(millis(end), key_hash(key))

@@ -6,7 +6,7 @@ owner's commands. It gives the next deadline, the study that is due, and the cha
 
 import heapq
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -17,6 +17,7 @@ from edge_ne.edge.alerting.budget import for_each_tail
 from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine.clocks import Clocks
 from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
 from edge_ne.edge.engine.models import link_stated_rules, switch_model, switch_student
 from edge_ne.edge.engine.owner import carry_out
@@ -30,6 +31,7 @@ from edge_ne.edge.watches.contract import Report, Terms
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.watches.outcomes import Expectation, Outcome
 from edge_ne.edge.watches.watch import Link
+from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.events import Battery, Event
 from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import Seconds, millis
@@ -101,7 +103,8 @@ class Engine:
         self._first_guesses = 0
         self._schedule = Schedule()
         self.watching = Watching(state, config)
-        self._coverage = self.watching.coverage
+        self._coverage, self.clocks = self.watching.coverage, Clocks(state.ledger)
+        self.start_problems: list[Problem] = []
         state.site.manual = [rule.as_rule() for rule in config.rule]
         state.site.budget = config.alerts.budget
         state.site.kinds_off = tuple(kind.name for kind in KINDS if kind not in config.alerts.kinds)
@@ -126,6 +129,14 @@ class Engine:
         if self.types > self._room:
             self.evict("limits.types")
         return True
+
+    def hear_live(self, event: Event, arrival: Seconds, *, timed: bool) -> bool:
+        """The same for one that has just been sent, whose arrival shows how its source's clock stands."""
+        if event.time is not None:
+            if timed and not event.historical and (shifts := self.clocks.measure(event, event.time, arrival)):
+                self.watching.matcher.shift({each.source: each for each in shifts}, self.state.sources)
+            event = self.clocks.corrected(event)
+        return self.hear(event, arrival, timed=timed)
 
     def learn(self, events: Iterable[Event], now: Seconds = 0.0) -> int:
         """Take history, which raises nothing, and give how many events were new. `now` stands for no time."""
@@ -162,6 +173,7 @@ class Engine:
         """It is known to have been listening until now."""
         if now != self.state.heard:
             self.state.heard = now
+            self._coverage.keep_to_the_present(now)
             self._changed(Extent.TOTALS)
 
     def begin_gap(self) -> None:
@@ -207,6 +219,7 @@ class Engine:
         else:
             switch_student(self.state.site, command)
             self.priors = command.priors
+            self.start_problems = [each for each in self.start_problems if each.name != "student"]
         self._changed(Extent.EVERYTHING)
         if isinstance(command, Correction) and command.action not in ("forget", "thaw"):
             self._arm()
@@ -251,6 +264,16 @@ class Engine:
     def has_orders(self) -> bool:
         """Whether a command of the owner's waits for a study."""
         return bool(self.state.site.renewals)
+
+    def problems(self) -> Iterator[Problem]:
+        site = self.state.site
+        yield from self.start_problems
+        yield from self.clocks.problems()
+        if site.lost_model:
+            yield Problem("model", site.lost_model, "push a model again", grave=False)
+        if self.watching.matcher.is_full:
+            cause = "too many expectations are open, so new ones are refused"
+            yield Problem("expectations", cause, "raise limits.expectations")
 
     def due_study(self, now: Seconds) -> Study | None:
         thorough = self.has_orders or self._schedule.thorough.is_due(now)

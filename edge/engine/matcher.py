@@ -5,13 +5,14 @@ It has no clock. `observe` is told each event's arrival, and `expire` is called 
 """
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from edge_ne.edge.deadlines import Deadlines
 from edge_ne.edge.engine.bursts import Bursts
+from edge_ne.edge.engine.clocks import Shift
 from edge_ne.edge.engine.coverage import Coverage
 from edge_ne.edge.engine.forecast import TrackRecords
 from edge_ne.edge.engine.state import State
@@ -29,6 +30,7 @@ GUESS = "guess"
 
 _RESOLVABLE_FOR = 7 * DAY
 _DELAY_FADES = 0.99  # at each event
+_AHEAD = 10  # seconds by which a head's clock may be fast without that being allowed for
 _ROUNDING = 0.0005  # seconds
 
 _Queues = dict[tuple[str, str | None], dict[int, Expectation]]
@@ -70,6 +72,10 @@ class Matcher:
     def overdue(self) -> int:
         """How many heads have raised an alert and have still not come."""
         return len(self._overdue)
+
+    @property
+    def is_full(self) -> bool:
+        return 0 < self._limit <= len(self.open) - len(self._overdue_ids)
 
     @property
     def next_deadline(self) -> Seconds:
@@ -134,6 +140,18 @@ class Matcher:
             self._close(expectation)
         self._bursts.clear()
 
+    def shift(self, shifts: Mapping[str, Shift], sources: Mapping[str, str]) -> None:
+        """These sources' clocks have turned out to be off, so their waits did not begin when they said."""
+        for each in list(self.open.values()):
+            shift = shifts.get(sources.get(each.body, each.body))
+            if shift and each.body_time >= shift.since and not each.overdue:
+                times = ("body_time", "earliest", "latest", "limit", "due")
+                self._put(
+                    replace(
+                        each, **{name: time + shift.by for name in times if (time := getattr(each, name))}
+                    )
+                )
+
     def give_up(self, pairs: Iterable[str]) -> None:
         """Stop waiting for these pairs' overdue heads."""
         ids = set(pairs)
@@ -184,20 +202,20 @@ class Matcher:
         self._put(expectation)
         if self._is_published(pair):
             self._listener.on_expected(expectation)
-        if (head_time := self._head_before_body(pair, key, time)) is None:
+        if (head_time := self._head_before_body(pair, key, time, arrival)) is None:
             return
         if link and not link.pairing.one_each:
             self._answer_all(pair, link, key, head_time, arrival)
         else:
             self._put(replace(expectation, excused=True))
 
-    def _head_before_body(self, pair: Pair, key: str | None, time: Seconds) -> Seconds | None:
-        """The time of a head that arrived first, though it was no earlier."""
+    def _head_before_body(self, pair: Pair, key: str | None, time: Seconds, now: Seconds) -> Seconds | None:
+        """The time of a head that arrived first, though it was no earlier. One in the future has not come."""
         at_once = bool(pair.link and pair.link.exact and not pair.link.pairing.floor)
         for head in pair.heads:
             if (history := self._knowledge.own.histories.get(head)) and history.newest >= millis(time):
                 found = history.first_after(millis(time) - at_once, key_hash(key))
-                if found is not None:
+                if found is not None and found <= millis(max(now, time) + _AHEAD):
                     return found / 1000
         return None
 

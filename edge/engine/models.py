@@ -36,6 +36,7 @@ def switch_model(state: State, switch: SwitchModel) -> None:
     elif any(each and each.version for each in (installed, site.model)):  # One fit just replaces another.
         site.previous_model = site.model
     site.model, knowledge.model, knowledge.overlap = installed, model, switch.overlap
+    site.lost_model = None
     site.floor, site.provider = max(site.floor, installed.version if installed else 0), switch.scorer.provider
     knowledge.forgotten_types &= model.rows.keys() if model and switch.back else set()
     if model and model.sequences.get(knowledge.own.id, 0) > knowledge.own.sequence:

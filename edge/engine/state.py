@@ -41,6 +41,7 @@ class Site(msgspec.Struct, kw_only=True):
         timezone: The last one that was given, as are the patterns of `units`.
         budget: The last one that it ran under, for commands that take no config. So are `kinds_off`.
         renewals: The watches that the next study is to give a new normal.
+        lost_model: What became of a model that could not be read, until another is switched to.
         has_links: Links have been made for its rules, as they had not in format 1.
     """
 
@@ -65,6 +66,7 @@ class Site(msgspec.Struct, kw_only=True):
     has_links: bool = False
     budget: float | None = None
     kinds_off: tuple[str, ...] = ()
+    lost_model: str | None = None
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """What may be known of the engine from outside. Nothing that it gives can change the state."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import msgspec
 
@@ -15,8 +16,11 @@ from edge_ne.edge.engine.study import prior_of
 from edge_ne.edge.engine.watch_books import LINKS
 from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.watches.outcomes import Expectation
+from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.origin import Origin
+
+_MOST_CLOCKS = 20
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -35,6 +39,9 @@ class Status(msgspec.Struct, frozen=True):
     unheard_rules: int
     incidents: int
     frozen: bool
+    healthy: bool
+    problems: tuple[Problem, ...]
+    clock_offsets: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class EngineView:
         """Rises whenever the rules may have changed."""
         return self._engine.revision
 
-    def status(self, *, online: bool = True) -> Status:
+    def status(self, *, online: bool = True, problems: tuple[Problem, ...] = ()) -> Status:
         engine, state, matcher = self._engine, self._state, self._engine.watching.matcher
         return Status(
             events=state.knowledge.events,
@@ -82,6 +89,9 @@ class EngineView:
             unheard_rules=sum(bool(rule.unheard) for rule in state.site.manual),
             incidents=len(engine.watching.incidents.open),
             frozen=state.site.frozen,
+            healthy=online and not any(problem.grave for problem in problems),
+            problems=problems,
+            clock_offsets=dict(islice(engine.clocks.offsets.items(), _MOST_CLOCKS)),
         )
 
     def site(self) -> Site:
@@ -99,10 +109,14 @@ class EngineView:
     def rules(self) -> list[Rule]:
         return self._state.rules
 
-    def snapshot(self, *, online: bool = True) -> Snapshot:
+    def alerting(self) -> frozenset[str]:
+        """The ids of the rules that alert."""
+        return self._engine.watching.alerting
+
+    def snapshot(self, *, online: bool = True, problems: tuple[Problem, ...] = ()) -> Snapshot:
         watching = self._engine.watching
         return Snapshot(
-            self.status(online=online),
+            self.status(online=online, problems=problems),
             self.site(),
             tuple(self._state.learned),
             watching.alerting,
@@ -147,3 +161,8 @@ class EngineView:
         part.own, part.others = narrow(part.own), {id_: narrow(each) for id_, each in part.others.items()}
         ledger = state.ledger.copy_of(lambda book: book == f"{LINKS} watches")
         return State(part.frozen(), self.site(), list(state.learned), ledger=ledger)
+
+
+def listed(rules: Iterable[Rule], alerting: Container[str]) -> list[dict[str, object]]:
+    """Rules as `rules --json` and the `rules` topic give them."""
+    return [msgspec.structs.asdict(rule) | {"alerting": rule.id in alerting} for rule in rules]

@@ -26,7 +26,9 @@ from edge_ne.edge.ledger import Book
 from edge_ne.edge.priors import Prior
 from edge_ne.edge.watches.contract import Kind, Report
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
+from edge_ne.edge.watches.stuck import Stuck
 from edge_ne.edge.watches.watch import Link, Watch
+from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds
@@ -145,11 +147,11 @@ class Watching:
         for kind, watches in real.items():
             audible[kind] = {each.id: each for each in watches if not arming.is_named(each, controls.muted)}
         offers = [offer for name, kind in self._kinds.items() for offer in kind.offer(audible[name])]
-        stuck = {watch.names[0] for watch in audible["stuck"].values()}
+        stuck = {watch.names[0]: watch.ceiling for watch in audible[Stuck.name].values()}
         links = {
             id_: each
             for id_, each in audible[LINKS].items()
-            if arming.is_wanted(each, controls, stuck, self.signs)
+            if arming.is_wanted(each, controls, stuck, lived_in=bool(self.signs))
         }
         offers += arming.offers(links.values())
         weights = {
@@ -161,7 +163,7 @@ class Watching:
         self._chosen.replace_all(
             {offer.watch: True for offer in offers if offer.cost and offer.watch in chosen}
         )
-        self.links = arming.armed_links(links, rules, controls, chosen, self._budget)
+        self.links = arming.armed_links(links, rules, controls, chosen, self._budget, self.signs)
         self.alerting = frozenset(rule.id for rule in rules if rule.id in self.links)
         self.graph = arming.Graph(self.links.values())
         self.matcher.follow(arming.pairs(rules, self.links))
@@ -173,7 +175,7 @@ class Watching:
         if (kinds := self._by_event.get(event.name)) is None:
             kinds = self._by_event[event.name] = self._listening_to(event.name)
         for kind in kinds:
-            if timed or kind.hears_untimed:
+            if timed or (kind.hears_untimed and arrival > CLOCK_IS_SET):
                 kind.on_event(event, time, arrival)
 
     def report(self, report: Report) -> None:

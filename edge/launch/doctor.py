@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -19,9 +19,11 @@ from edge_ne.edge.engine.state import State
 from edge_ne.edge.priors import PriorModel
 from edge_ne.edge.storage.database import FILE_NAME
 from edge_ne.edge.storage.store import Store
-from edge_ne.export.runtime import INSTALL_HINT, available_providers, open_scorer
-from edge_ne.firmware_bridge.mqtt.address import PASSWORD_VARIABLE, Address, device_topic
+from edge_ne.export.runtime import INSTALL_HINT, available_providers, open_scorer, runtime_problem
+from edge_ne.firmware_bridge.instants import CLOCK_FIX
+from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
 from edge_ne.firmware_bridge.mqtt.link import Link, RefusedError
+from edge_ne.firmware_bridge.mqtt.problems import problems_of
 from edge_ne.firmware_bridge.translate.translator import Translator
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import Settings
@@ -35,7 +37,6 @@ _LEAST_FREE, _COMFORTABLY_FREE = 20e6, 500e6
 _SLOW_COMMIT = 0.25
 _GPU_SIGNS = (Path("/etc/nv_tegra_release"), Path("/proc/driver/nvidia"))
 _GPU_FIX = "install the onnxruntime-gpu that matches this JetPack or CUDA, as docs/install.md shows"
-_CLOCK_FIX = "run `sudo timedatectl set-ntp true`, or fit a battery to the clock if there is no network"
 
 
 class Check(msgspec.Struct, frozen=True):
@@ -65,7 +66,12 @@ def examine(
         try:
             with Store(folder) as store:
                 state = store.open_state(config)
+                problems = dict.fromkeys((*store.problems, *store.last_problems()))
             yield Check("state", "ok", f"{folder} loads, with {state.knowledge.events:,} events")
+            yield from (
+                Check("daemon", "failed" if each.grave else "warning", each.cause, each.fix)
+                for each in problems
+            )
         except EdgeNeError as error:
             yield _failure("state", error, "check --state")
     settings = state.knowledge.settings if state else Settings(**config.learning.given())
@@ -73,7 +79,8 @@ def examine(
     if runtime.outcome != "failed":
         yield from check_providers(provider or config.provider, settings)
         yield check_priors()
-    yield check_broker(broker or config.broker, config.device or (state and state.site.device) or "doctor")
+    device = config.device or (state and state.site.device) or "doctor"
+    yield check_broker(broker or config.broker, device, Translator(config.source).all_filters)
     yield check_clock(state)
     yield check_disk(folder)
 
@@ -97,11 +104,9 @@ def check_runtime() -> Check:
     )
     if len(builds) > 1:
         return Check("runtime", "failed", f"{found} have overwritten each other's files", reinstall)
-    try:
-        providers = available_providers()
-    except (ImportError, AttributeError) as error:  # Uninstalling one of two builds leaves an empty shell.
-        return Check("runtime", "failed", f"ONNX Runtime does not load: {error}", reinstall)
-    if not providers:
+    if problem := runtime_problem():
+        return Check("runtime", "failed", problem.cause, problem.fix)
+    if not (providers := available_providers()):
         return Check("runtime", "warning", "ONNX Runtime is not installed", INSTALL_HINT)
     if providers == ["cpu"] and any(sign.exists() for sign in _GPU_SIGNS):
         return Check("runtime", "warning", f"{found} cannot use this machine's NVIDIA GPU", _GPU_FIX)
@@ -133,7 +138,7 @@ def check_priors() -> Check:
     return Check("priors", "ok", "the typical-time model passes its self-test")
 
 
-def check_broker(url: str | None, device: str) -> Check:
+def check_broker(url: str | None, device: str, filters: Sequence[str] = ()) -> Check:
     if not url:
         return Check("broker", "skipped", "no broker was named", "give --broker mqtt://host:1883 to test one")
     try:
@@ -141,12 +146,11 @@ def check_broker(url: str | None, device: str) -> Check:
     except EdgeNeError as error:
         return _failure("broker", error, "correct --broker")
     try:
-        with Link(address, [topic]) as link:
+        with Link(address, [topic, *filters]) as link:
             took = _round_trip(link, topic)
+            problems = sorted(problems_of(link), key=lambda problem: not problem.grave)
     except RefusedError as error:
-        return Check(
-            "broker", "failed", str(error), f"correct the URL; {PASSWORD_VARIABLE} may hold the password"
-        )
+        return _failure("broker", error, "correct the URL")
     except EdgeNeError as error:
         return Check(
             "broker", "failed", str(error), "start the broker, and check its listener and any firewall"
@@ -154,6 +158,10 @@ def check_broker(url: str | None, device: str) -> Check:
     if took is None:
         fix = f"let this user read and write {device_topic(device, '#')} in the broker's ACL"
         return Check("broker", "failed", f"{address} did not return a message sent to {topic}", fix)
+    if problems:
+        return Check(
+            "broker", "failed" if problems[0].grave else "warning", problems[0].cause, problems[0].fix
+        )
     return Check("broker", "ok", f"{address} returned a message in {1000 * took:.0f} ms")
 
 
@@ -172,10 +180,10 @@ def check_clock(state: State | None) -> Check:
     now = time.time()
     reading = f"it reads {format_instant(now)[:19]}Z"
     if now < _EARLIEST_PLAUSIBLE:
-        return Check("clock", "failed", f"{reading}, so it has not been set", _CLOCK_FIX)
+        return Check("clock", "failed", f"{reading}, so it has not been set", CLOCK_FIX)
     if state and (setback := state.heard - now) > _TOLERATED_SETBACK:
         return Check(
-            "clock", "failed", f"{reading}, {say_duration(setback)} before the daemon last ran", _CLOCK_FIX
+            "clock", "failed", f"{reading}, {say_duration(setback)} before the daemon last ran", CLOCK_FIX
         )
     try:
         command = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
@@ -185,7 +193,7 @@ def check_clock(state: State | None) -> Check:
     except (OSError, subprocess.TimeoutExpired):
         answer = ""
     if answer == "no":
-        return Check("clock", "warning", f"{reading}, and is not synchronised", _CLOCK_FIX)
+        return Check("clock", "warning", f"{reading}, and is not synchronised", CLOCK_FIX)
     synchronised = "is synchronised" if answer == "yes" else "timedatectl cannot say if it is synchronised"
     return Check("clock", "ok", f"{reading}, and {synchronised}")
 

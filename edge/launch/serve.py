@@ -39,7 +39,7 @@ def open_daemon(
             config.device or store.site().device or re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:64]
         )
         device_topic(device, "status")
-        state = store.open_state(config, device)
+        session, state = f"edge-ne-{device}", store.open_state(config, device, mend=True)
         config = state.completing(config, written=False)
         last_values: dict[str, bytes] = store.rows("last_values", bytes)
         translator = Translator(
@@ -51,8 +51,8 @@ def open_daemon(
                 embedded_broker,  # amqtt is large, and most sites do without it.
             )
 
-            address = stack.enter_context(embedded_broker(port))
-        daemon = Daemon(device, store, engine, translator, Link(address, session=f"edge-ne-{device}"))
+            address = stack.enter_context(embedded_broker(port, first=session))
+        daemon = Daemon(device, store, engine, translator, Link(address, session=session))
         daemon.services += [Reporter(daemon), Fleet(daemon)]
         if config.home_assistant:
             daemon.services.append(HomeAssistant(daemon))

@@ -6,8 +6,10 @@ from itertools import accumulate
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_ne.edge.daemon.service import Host, Service
+from edge_ne.edge.engine.view import listed
 from edge_ne.firmware_bridge.messages import BadInputError, decode
 from edge_ne.firmware_bridge.mqtt.link import Delivery
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
@@ -43,16 +45,18 @@ class Reporter(Service):
     def tick(self) -> None:
         if self._revision != self._daemon.view.revision:
             self._revision = self._daemon.view.revision
-            rules = [msgspec.json.encode(rule) for rule in self._daemon.view.rules()]
-            fitting = bisect_right(list(accumulate(len(rule) + 1 for rule in rules)), _LARGEST_RULES_PAYLOAD)
+            view = self._daemon.view
+            rules = [msgspec.json.encode(rule) for rule in listed(view.rules(), view.alerting())]
+            room = min(self._link.room(self._daemon.topic("rules")) - 1, _LARGEST_RULES_PAYLOAD)
+            fitting = bisect_right(list(accumulate(len(rule) + 1 for rule in rules)), room)
             self._retain("rules", b"[" + b",".join(rules[:fitting]) + b"]")
         if time.monotonic() >= self._next_status:
             self._next_status, self._queries = time.monotonic() + _STATUS_EVERY, 0
-            self._retain("status", msgspec.json.encode(self._daemon.view.status()))
+            self._retain("status", self._status())
             self._update_will()
 
     def close(self) -> None:
-        self._retain("status", msgspec.json.encode(self._daemon.view.status(online=False)))
+        self._retain("status", self._status(online=False))
 
     def handle(self, delivery: Delivery) -> None:
         daemon, message = self._daemon, delivery.message
@@ -79,10 +83,18 @@ class Reporter(Service):
             return False
         return not topic.startswith("edge-ne/") or topic.split("/")[2:3] == ["reply"]
 
+    def _status(self, *, online: bool = True) -> bytes:
+        daemon = self._daemon
+        problems = daemon.problems if online else ()
+        status = daemon.view.status(online=online, problems=problems)
+        if len(payload := msgspec.json.encode(status)) > self._link.room(daemon.topic("status")):
+            return msgspec.json.encode(replace(status, problems=problems[:1], clock_offsets={}))
+        return payload
+
     def _update_will(self) -> None:
         self._link.will = (
             self._daemon.topic("status"),
-            msgspec.json.encode(self._daemon.view.status(online=False)),
+            msgspec.json.encode(replace(self._daemon.view.status(online=False), clock_offsets={})),
         )
 
     def _retain(self, leaf: str, payload: bytes) -> None:

@@ -30,6 +30,8 @@ def idle_engine(state: State) -> Engine:
 def send(folder: Path, correction: Correction) -> None:
     """Have it obeyed, by the daemon if one is running."""
     with Store(folder) as store:
+        if store.is_a_copy:
+            raise EdgeNeError(f"cannot change the state in {folder}: make it writable for this user")
         if not store.is_upgraded and correction.time is not None:
             with Store(folder, write=True):  # An older daemon would not know the command.
                 pass

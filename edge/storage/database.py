@@ -1,21 +1,26 @@
 """The SQLite file in a state folder: its tables, its format tag, and what its errors mean."""
 
 import fcntl
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import msgspec
 
+from edge_ne.edge.storage import checksums
 from edge_ne.edge.storage.migrations import FORMAT, LEDGER, QUEUE, upgrade
+from edge_ne.edge.storage.models import sync
 from edge_ne.trainer.core.errors import EdgeNeError
 
 FILE_NAME = "state.db"
 
 _APPLICATION_ID = int.from_bytes(b"EdNE", "big")
+_IDENTITY = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE parts (name TEXT PRIMARY KEY, data BLOB NOT NULL);
@@ -61,36 +66,74 @@ def lock(folder: Path) -> IO[bytes]:
 
 def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
     path = folder / FILE_NAME
-    missing = EdgeNeError(f"there is no state in {folder}: `edge-ne train` or `edge-ne serve` makes one")
-    if not create and not path.is_file():
-        raise missing
     with explained(folder):
-        db = sqlite3.connect(path, timeout=30, isolation_level=None)
+        if not path.is_file():
+            if checksums.read_committed(folder):
+                raise _damaged(folder, f"{FILE_NAME} is gone")
+            if not create:
+                raise EdgeNeError(
+                    f"there is no state in {folder}: `edge-ne train` or `edge-ne serve` makes one"
+                )
+            _create(path)
+        db = _open(path, write=create)
         try:
-            application, version, tables = db.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) "
-                "FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-            if not tables and not create:
-                raise missing
+            application, version, tables = db.execute(_IDENTITY).fetchone()
             if not tables:
-                db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(_SCHEMA)
-            elif application != _APPLICATION_ID:
+                raise _damaged(folder, f"{FILE_NAME} is empty")
+            if application != _APPLICATION_ID:
                 raise EdgeNeError(f"{path} is another program's database: choose another --state")
-            elif version > FORMAT:
+            if version > FORMAT:
                 raise EdgeNeError(
                     f"{path} has format {version}, and this edge-ne reads up to {FORMAT}: upgrade it"
                 )
             # In WAL mode anything less than FULL can lose a commit when the power fails.
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA journal_size_limit = 4194304")
-            if tables and version < FORMAT:
+            db.create_function("checksum", -1, checksums.checksum, deterministic=True)
+            if version < FORMAT:
                 upgrade(db, write=create)
+            if create:
+                checksums.keep_sum(db)
         except BaseException:
             db.close()
             raise
     return db
+
+
+def _create(path: Path) -> None:
+    """Under another name first, so that an empty state.db always means damage."""
+    new = path.with_suffix(".new")
+    for stale in (*path.parent.glob(f"{new.name}*"), *path.parent.glob(f"{path.name}-*")):
+        stale.unlink()
+    with closing(sqlite3.connect(new, isolation_level=None)) as db:
+        db.executescript(_SCHEMA)
+        db.execute("PRAGMA journal_mode = WAL")
+    new.rename(path)
+    sync(path.parent)
+
+
+def _open(path: Path, *, write: bool) -> sqlite3.Connection:
+    """SQLite makes two files beside the database, even to read it. Where it cannot, a copy is read."""
+    db = sqlite3.connect(path, timeout=30, isolation_level=None)
+    try:
+        db.execute(_IDENTITY)
+    except BaseException as error:
+        db.close()
+        if write or not _is_forbidden(error):
+            raise
+        db = sqlite3.connect(":memory:", isolation_level=None)
+        with TemporaryDirectory() as scratch:
+            for file in filter(Path.exists, (path, path.with_name(f"{path.name}-wal"))):
+                shutil.copyfile(file, Path(scratch, file.name))
+            with closing(sqlite3.connect(Path(scratch, path.name))) as copy:
+                copy.backup(db)
+    return db
+
+
+def _is_forbidden(error: BaseException) -> bool:
+    return isinstance(error, sqlite3.OperationalError) and (
+        "readonly" in str(error) or "unable to open" in str(error)
+    )
 
 
 @contextmanager
@@ -101,18 +144,18 @@ def explained(folder: Path) -> Iterator[None]:
     except sqlite3.OperationalError as error:
         if "full" in str(error) or "I/O" in str(error):
             fix = "free some space or check the disk, then start again; nothing acknowledged is lost"
-        elif "readonly" in str(error) or "unable to open" in str(error):
+        elif _is_forbidden(error):
             fix = "make the folder and its files writable for this user"
         elif "locked" in str(error):
             fix = "close the other program that has it open"
         else:
             raise _damaged(folder, error) from None
         raise EdgeNeError(f"cannot use the state in {folder} ({error}): {fix}") from None
-    except (sqlite3.DatabaseError, msgspec.DecodeError, zlib.error) as error:
+    except (sqlite3.DatabaseError, msgspec.DecodeError, zlib.error, UnicodeDecodeError) as error:
         raise _damaged(folder, error) from None
 
 
-def _damaged(folder: Path, error: Exception) -> EdgeNeError:
+def _damaged(folder: Path, error: Exception | str) -> EdgeNeError:
     return EdgeNeError(
         f"the state in {folder} is damaged ({str(error)[:40]!a}) and was left as it is: restore a backup, "
         "or move the folder aside to start afresh"

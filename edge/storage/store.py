@@ -4,8 +4,11 @@ New events are appended to a journal, so that a commit writes little. A checkpoi
 histories that have changed and empties the journal. Loading replays what the journal still holds.
 """
 
+import os
+import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -15,7 +18,7 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Accepted
 from edge_ne.edge.engine.state import Installed, Site, State
 from edge_ne.edge.ledger import Ledger, Place
-from edge_ne.edge.storage import database
+from edge_ne.edge.storage import checksums, database
 from edge_ne.edge.storage.migrations import FORMAT
 from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.stored import (
@@ -24,16 +27,20 @@ from edge_ne.edge.storage.stored import (
     OverlapRecord,
     VoidsRecord,
     pack,
+    trailer_of,
     unpack,
 )
 from edge_ne.trainer.core.arrays import plain_number
-from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.errors import EdgeNeError, Problem
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.history import History
 from edge_ne.trainer.memory.knowledge import Overlap
 
 if TYPE_CHECKING:
     from edge_ne.export.model import ModelFile
+
+PROBLEMS = "problems"
+"""The part that holds what the daemon last found wrong with itself."""
 
 _T = TypeVar("_T")
 TableName = Literal["rules", "alerts", "incidents", "notices", "last_values", "commands"]
@@ -50,7 +57,11 @@ _encode = msgspec.msgpack.Encoder(enc_hook=plain_number).encode
 
 
 class Store:
-    """Opens a folder, to read unless `write` is set. A writer creates it and keeps other writers out."""
+    """Opens a folder, to read unless `write` is set. A writer creates it and keeps other writers out.
+
+    Attributes:
+        problems: What `load` has found wrong, and gone on despite.
+    """
 
     def __init__(self, folder: Path, *, write: bool = False) -> None:
         self.folder = folder
@@ -61,7 +72,12 @@ class Store:
                 opened.enter_context(database.lock(folder))
             self._db = database.connect(folder, create=write)
             opened.callback(self._db.close)
+            if write:
+                self._committed = os.open(folder / checksums.COMMITTED, os.O_WRONLY | os.O_CREAT, 0o666)
+                opened.callback(os.close, self._committed)
             self._opened = opened.pop_all()
+        self.problems: list[Problem] = []
+        self._uncommitted: int | None = None
         self._write = write
         self._stored: dict[tuple[str, str], tuple[History, int]] = {}
         self._stored_rules: dict[str, Rule] = {}
@@ -81,7 +97,20 @@ class Store:
             return
         with database.explained(self.folder), self._db:
             self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            self._uncommitted = None
             yield
+        if self._uncommitted is not None:
+            with suppress(OSError):  # On a full disk the next commit will say so.
+                checksums.write_committed(self._committed, self._uncommitted)
+
+    def verify(self) -> None:
+        """Raise if it is damaged. This reads all of it."""
+        with self.transaction(write=False):
+            checksums.verify(self._db)
+
+    def copy_to(self, path: Path) -> None:
+        with database.explained(self.folder), closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
 
     def get(self, name: str, kind: type[_T] | Any, default: _T) -> _T:
         """A named part of the state."""
@@ -116,6 +145,11 @@ class Store:
             self._db.executemany(f"INSERT INTO {table} VALUES (NULL, ?)", encoded)
 
     @property
+    def is_a_copy(self) -> bool:
+        """In memory, of a folder that cannot be written."""
+        return not self._db.execute("PRAGMA database_list").fetchone()[2]
+
+    @property
     def is_upgraded(self) -> bool:
         """If not, a daemon that is running on it is of an older version."""
         with self.transaction(write=False):
@@ -129,10 +163,12 @@ class Store:
 
     def totals(self) -> Totals:
         with self.transaction(write=False):
-            row = self._db.execute(
-                "SELECT events, types, rejected, heard FROM journal ORDER BY id DESC"
-            ).fetchone()
-        return Totals(*row) if row else Totals(0, 0, 0, 0.0)
+            query = "SELECT events, types, rejected, heard, batch FROM journal ORDER BY id DESC LIMIT 1"
+            if not (row := self._db.execute(query).fetchone()):
+                return Totals(0, 0, 0, 0.0)
+            if not isinstance(row[-1], bytes) or trailer_of(row[-1]) not in (b"", _seal(row[:-1])):
+                raise msgspec.DecodeError("its totals do not match their checksum")
+        return Totals(*row[:-1])
 
     def used_bytes(self) -> int:
         """The size of the database without its free pages, which are used again before it grows."""
@@ -140,6 +176,9 @@ class Store:
             query = "SELECT * FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
             pages, free, size = self._db.execute(query).fetchone()
         return int((pages - free) * size)
+
+    def last_problems(self) -> tuple[Problem, ...]:
+        return self.get(PROBLEMS, tuple[Problem, ...], ())
 
     def site(self) -> Site:
         return self.get("site", Site, Site())
@@ -150,11 +189,14 @@ class Store:
             site = self.site()
             return site.controls.apply(self.rows("rules", Rule).values(), site.manual)
 
-    def load(self) -> State | None:
-        """The whole state, or None if nothing has been stored yet."""
+    def load(self, *, mend: bool = False) -> State | None:
+        """The whole state, or None if nothing is stored yet. With `mend`, a bad model is done without."""
+        committed = checksums.read_committed(self.folder)
         with self.transaction(write=False):
+            self.verify()
             record: KnowledgeRecord | None = self.get("knowledge", KnowledgeRecord, None)
             if record is None:
+                self._note_lost(committed)
                 return None
             knowledge, totals = record.restore(), self.totals()
             knowledge.keep = self.get("keep", int, knowledge.keep)
@@ -169,13 +211,37 @@ class Store:
                 self.get("shared_rules", dict[str, Rule], {}),
                 Ledger(self._db.execute("SELECT book, id, data FROM ledger ORDER BY book, id")),
             )
-            if installed := state.site.model:  # First, as a daemon that rolls back removes its files.
-                knowledge.model, knowledge.overlap = read_installed(self.models, installed)
+            self._load_model(state, mend)  # First, as a daemon that rolls back removes its files.
             self._load_histories(state)
             voids = self.get("voids", VoidsRecord, VoidsRecord(knowledge.outages, {}, set()))
             knowledge.outages, knowledge.forgotten_pairs = voids.outages, voids.pairs
             knowledge.forgotten_types = voids.types
+            if state.site.lost_model is None and knowledge.events < totals.events:
+                raise msgspec.DecodeError("its journal is short of events")
+        self._note_lost(committed - _own_events(state))
         return state
+
+    def _load_model(self, state: State, mend: bool) -> None:
+        site, knowledge = state.site, state.knowledge
+        while installed := site.model:
+            try:
+                knowledge.model, knowledge.overlap = read_installed(self.models, installed)
+                return
+            except (EdgeNeError, OSError, zlib.error, msgspec.DecodeError) as error:
+                cause = f"model version {installed.version} cannot be read ({str(error).partition(': ')[0]})"
+                if not mend:
+                    raise EdgeNeError(f"in {self.folder}, {cause}: `serve` goes on without it") from None
+                site.model, site.previous_model = site.previous_model, None
+                site.lost_model = (
+                    f"{cause}, so {f'version {site.model.version}' if site.model else 'none'} is in use"
+                )
+
+    def _note_lost(self, events: int) -> None:
+        """SQLite takes a damaged write-ahead log for one that ends there."""
+        if events > 0:
+            cause = f"the last {events:,} events that were stored in {self.folder} are gone"
+            fix = "unless an older copy was restored, check the disk; their time counts as an outage"
+            self.problems = [Problem("lost events", cause, fix, grave=False)]
 
     def _load_histories(self, state: State) -> None:
         origins = {origin.id: origin for origin in state.knowledge.origins}
@@ -197,9 +263,9 @@ class Store:
                 if event.source:
                     state.sources[event.name] = event.source
 
-    def open_state(self, config: Config, device: str | None = None) -> State:
+    def open_state(self, config: Config, device: str | None = None, *, mend: bool = False) -> State:
         """The state to go on learning with: the stored one, or a new one, made to agree with the config."""
-        state = self.load() or State.new(config)
+        state = self.load(mend=mend) or State.new(config)
         state.settle_in(config, str(self.folder.resolve()), device)
         return state
 
@@ -218,8 +284,10 @@ class Store:
         """Add newly learned events to the journal, with the totals that they bring."""
         batch = list(batch)
         with self.transaction():
-            row = state.knowledge.events, types, state.rejected, state.heard, pack(batch)
+            totals = state.knowledge.events, types, state.rejected, float(state.heard)
+            row = *totals, pack(batch) + _seal(totals)
             self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?)", row)
+            self._uncommitted = _own_events(state)
         self.journal_length += 1 + len(batch)
 
     def save_findings(self, state: State) -> None:
@@ -261,6 +329,16 @@ class Store:
             self.journal_length = 0
             self.append(state, [], len(knowledge.names()))
         self._stored = current
+
+
+def _seal(totals: Sequence[object]) -> bytes:
+    """It follows a journal row's batch, where zlib lets it be."""
+    return checksums.checksum(*totals).to_bytes(4, "little")
+
+
+def _own_events(state: State) -> int:
+    """Without a model's, so that it never falls."""
+    return sum(origin.sequence for origin in state.knowledge.origins)
 
 
 def read_installed(models: Path, installed: Installed) -> "tuple[ModelFile, Overlap | None]":

@@ -33,6 +33,13 @@ def unpack(data: bytes, kind: type[_T] | Any) -> _T:
     return value
 
 
+def trailer_of(data: bytes) -> bytes:
+    """Whatever follows a packed value."""
+    stream = zlib.decompressobj()
+    stream.decompress(data)
+    return stream.unused_data
+
+
 class _Listed(msgspec.Struct, array_like=True):
     """Times as differences, which compress well."""
 

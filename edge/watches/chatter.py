@@ -47,7 +47,7 @@ class Chatter(CeilingKind[Rush]):
         if not len(times) or not len(thing.onsets) or thing.now - thing.onsets[0] < FEWEST_DAYS * DAY:
             yield from old.values()
             return
-        before = old[id_].ceiling if old else Ceiling()
+        before = old[id_].ceiling.as_of(thing.now) if old else Ceiling()
         # Where less than a window is still unmerged, its pace stands for the whole.
         known = np.clip(times - times[0], 1, _WINDOW) if thing.has_merged else np.full(len(times), _WINDOW)
         counts = (np.arange(len(times)) + 1 - times.searchsorted(times - _WINDOW, "right")) * _WINDOW / known

@@ -22,7 +22,7 @@ from edge_ne.trainer.memory.outages import SITE
 
 _FEWEST_DAYS = 4
 _SURPRISING = 3.0  # signs that should have come
-_SHORTEST = 2 * HOUR  # A nap, a film or a book.
+_SHORTEST = 2.5 * HOUR  # A nap, a film or a book.
 _LONG_NAP, _BEYOND_A_NAP = 4 * HOUR, 1.3  # seconds, and times the longest at that hour
 _LONG_RECORD = 7  # days, so that a weekend is in it
 _WELL_BEYOND = 1.25  # times the limit. A lull that only just passed it refines it.

@@ -53,7 +53,7 @@ class Stuck(CeilingKind[Capped]):
         floor = _WORTH_A_WORD_OF_A_MACHINE if lesson.census.is_machine(thing) else _WORTH_A_WORD
         for name in _passing_states(thing, {watch.names[0] for watch in old.values()}):
             known = old.get(rule_id(Stuck.name, name))
-            before = known.ceiling if known else Ceiling()
+            before = known.ceiling.as_of(thing.now) if known else Ceiling()
             sample, changes_before = thing.spells(name, before.until), lesson.terms.changes_before
             if is_founded(ceiling := fit_ceiling(sample, floor, before, changes_before)):
                 yield _watch(name, ceiling)

@@ -93,13 +93,16 @@ def faults(
     kills: Annotated[int, typer.Option(min=0, max=10_000, help="Times to SIGKILL the daemon.")] = 100,
     restarts: Annotated[int, typer.Option(min=0, max=10_000, help="Times to restart the broker.")] = 20,
     seed: int = 1,
+    nats: Annotated[bool, typer.Option("--nats", help="Use nats-server, and not mosquitto.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Kill a daemon and restart its broker under load, then check that each event counted once."""
+    """Kill a daemon and restart its broker under load, then check each event, alert and incident."""
     from edge_ne.benchmarks.reliability.faults import run_faults
 
     with progress_bar() as progress:
-        report = run_faults(kills, restarts, seed, lambda done: progress("Faults", done, kills + restarts))
+        report = run_faults(
+            kills, restarts, seed, lambda done: progress("Faults", done, kills + restarts), nats=nats
+        )
     if as_json:
         print_json(report)
     else:

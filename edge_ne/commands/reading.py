@@ -1,9 +1,8 @@
-"""`status`, `rules`, `query` and `explain`. All work while the daemon runs."""
+"""`status`, `backup`, `rules`, `query` and `explain`. All work while the daemon runs."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from edge_ne.commands.options import ProviderOption, StateOption
@@ -26,7 +25,8 @@ def status(state: StateOption, as_json: AsJson = False) -> None:
     from edge_ne.edge.storage.store import Store
 
     with Store(state) as store, store.transaction(write=False):
-        totals, site, rules = store.totals(), store.site(), store.rules()
+        store.verify()
+        totals, site, rules, problems = store.totals(), store.site(), store.rules(), store.last_problems()
     fields = {
         "events": totals.events,
         "types": totals.types,
@@ -39,11 +39,26 @@ def status(state: StateOption, as_json: AsJson = False) -> None:
         "last_heard": format_instant(totals.heard) if totals.heard else None,
     }
     if as_json:
-        print_json(fields)
+        print_json(fields | {"problems": problems})
         return
     for name, value in fields.items():
         if value is not None:
             say(f"{name.replace('_', ' '):<12}{value}")
+    for problem in problems:
+        say(f"{'problem' if problem.grave else 'note':<12}{problem}", "bold" if problem.grave else None)
+
+
+@app.command()
+def backup(
+    target: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="A new folder, which will be a state too.")
+    ],
+    state: StateOption,
+) -> None:
+    """Copy a state as it stands, with its models. To restore it, put it in the state's place."""
+    from edge_ne.edge.storage.backup import back_up
+
+    say(f"Backed up {back_up(state, target).events:,} events to {target}.")
 
 
 @app.command()
@@ -54,6 +69,7 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the confirmed rules, best first."""
+    from edge_ne.edge.engine.view import listed
     from edge_ne.edge.storage.corrections import idle_engine
     from edge_ne.edge.storage.store import Store
 
@@ -61,8 +77,7 @@ def rules(
         found, timed = [] if routines else store.rules(), store.site().routines
         alerting = idle_engine(known).watching.alerting if found and (known := store.load()) else frozenset()
     if as_json:
-        marked = [msgspec.to_builtins(rule) | {"alerting": rule.id in alerting} for rule in found]
-        print_json(timed if routines else marked)
+        print_json(timed if routines else listed(found, alerting))
         return
     shown = [rule for rule in found if everything or rule.folded_into is None]
     for rule in shown:

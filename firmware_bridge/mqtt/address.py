@@ -74,6 +74,8 @@ class Address:
 def _tls(options: dict[str, str]) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=options.get("ca"))
+        if "ca" in options:  # Python 3.13 would refuse many a CA made at home, which earlier ones take.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if "cert" in options:
             context.load_cert_chain(options["cert"], options.get("key"))
     except OSError as error:

@@ -21,6 +21,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from edge_ne.firmware_bridge.messages import BadInputError, quote
+from edge_ne.trainer.core.errors import EdgeNeError
 
 REQUESTS, ANSWERS = "fleet/request", "fleet/answer"
 CHUNK_BYTES = 256 << 10
@@ -30,6 +31,7 @@ HIGHEST_VERSION = 2**53
 _FORMAT = b"ENF1"
 _HEADER_BYTES = len(_FORMAT) + TAG_BYTES
 _SIGNATURE_BYTES = 64
+_AROUND_A_CHUNK = 600  # bytes of a request or an answer
 _LARGEST_MESSAGE = CHUNK_BYTES + 10_000
 
 _T = TypeVar("_T")
@@ -106,6 +108,15 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     size: _Count = 0
     copy: _Word | None = None
     data: bytes = b""
+
+
+def chunk_size(room: int) -> int:
+    """The bytes of a file that fit into a payload of this size."""
+    if room < 2 * _AROUND_A_CHUNK:
+        raise EdgeNeError(
+            f"the broker takes only {room:,} bytes in a message: raise its limit to 10 kB or more"
+        )
+    return min(room - _AROUND_A_CHUNK, CHUNK_BYTES)
 
 
 def sha256_of(file: IO[bytes]) -> str:

@@ -40,6 +40,10 @@ _LONGEST_WORK = 900
 _LONGEST_REASON = 1000
 
 
+class _TooLargeError(EdgeNeError):
+    pass
+
+
 class Outcome(msgspec.Struct, frozen=True):
     """How it went with one device. After a push or a rollback, `version` is the one now in use."""
 
@@ -70,6 +74,7 @@ class Remote:
         self.device = device
         self._link, self._key, self._timeout, self._progress = link, key, timeout, progress
         self._cancelled = cancelled or Event()
+        self._topic = device_topic(device, protocol.REQUESTS)
         self._operation, self._nonce = uuid4().hex, b""
 
     def push(self, path: Path, version: int | None = None) -> Outcome:
@@ -89,10 +94,11 @@ class Remote:
             while answer.status == "more":
                 self._progress(answer.size, size)
                 file.seek(min(answer.size, size))
-                chunk = file.read(protocol.CHUNK_BYTES)
+                chunk = file.read(protocol.chunk_size(self._link.room(self._topic)))
                 if not chunk and answer.size != size:
                     raise EdgeNeError(f"{path} changed while it was being sent: push again")
-                answer = self.ask(Push(manifest, answer.size, chunk))
+                with suppress(_TooLargeError):  # The link has just found the broker's limit.
+                    answer = self.ask(Push(manifest, answer.size, chunk))
         return Outcome(
             self.device, True, f"switched to version {manifest.version}{resumed}", manifest.version
         )
@@ -135,9 +141,13 @@ class Remote:
 
     def _exchange(self, request: Request) -> Answer:
         tag = os.urandom(protocol.TAG_BYTES)
-        topic, payload = device_topic(self.device, protocol.REQUESTS), protocol.sign(request, tag, self._key)
+        topic, payload = self._topic, protocol.sign(request, tag, self._key)
         deadline, retry_at, wait = time.monotonic() + self._timeout, 0.0, _FIRST_RETRY
         while (now := time.monotonic()) < deadline and not self._cancelled.is_set():
+            if len(payload) > self._link.room(topic):
+                raise _TooLargeError(
+                    f"{self._link.address} takes no request of {len(payload):,} bytes: raise its limit"
+                )
             # At QoS 0 the broker keeps nothing for an absent device to act on long after.
             if now >= retry_at and self._link.publish(topic, payload, qos=0):
                 retry_at, wait = now + wait, min(2 * wait, _LONGEST_RETRY)

@@ -41,7 +41,10 @@ def read_native(stand_in: str, zone: tzinfo, message: Message) -> Reading:
         raise BadInputError("the payload is empty: send {} for an event named by its topic")
     content = decode(payload, _MESSAGE)
     if isinstance(content, _Fields):
-        return Reading([_event(content, stand_in, zone, arrival)])
+        reading = Reading([event := _event(content, stand_in, zone, arrival)])
+        if event.time is None and content.time is not None:
+            reading.lead = max(parse_instant(content.time, zone, arrival) - arrival, 0)
+        return reading
     check_count(len(content), "events")
     reading = Reading(ignored=None if content else "an empty array")
     for position, element in enumerate(content, 1):
@@ -61,7 +64,7 @@ def _event(fields: _Fields, stand_in: str, zone: tzinfo, arrival: float) -> Even
         Event,
         (
             checked_text(name, "name"),
-            None if time is None else believed(parse_instant(time, zone), arrival),
+            None if time is None else believed(parse_instant(time, zone, arrival), arrival),
             None if key is None else label(key, "key"),
             None if sender_id is None else label(sender_id, "id"),
             None,

@@ -83,7 +83,10 @@ class Observation:
     def set_time(self, value: object) -> None:
         """Take the sender's own time, if it is given and plausible."""
         arrival = self.message.arrival
-        self.time = None if value is None else believed(parse_instant(value, self.source.zone), arrival)
+        stated = None if value is None else parse_instant(value, self.source.zone, arrival)
+        self.time = None if stated is None else believed(stated, arrival)
+        if stated is not None and self.time is None:
+            self._reading.lead = max(stated - arrival, 0)
         if arrival == UNKNOWN_ARRIVAL and self.time is not None:  # the sender's clock is the only one
             self._now = self.time
             self._reading.events += self.source.timers.due(self.time)

@@ -11,6 +11,7 @@ from edge_ne.firmware_bridge.translate.memory import Memory, Timers
 from edge_ne.firmware_bridge.translate.native import read_native
 from edge_ne.firmware_bridge.translate.observation import Observation, Source
 from edge_ne.firmware_bridge.translate.presets import Preset, find_preset
+from edge_ne.firmware_bridge.translate.presets.homeassistant import BIRTH_TOPIC, read_birth
 from edge_ne.firmware_bridge.translate.sources import SourceConfig
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
@@ -41,7 +42,7 @@ class Translator:
         memory: All that `take_changes` has returned so far, folded into one map.
 
     Attributes:
-        filters: What to subscribe to. None of them covers another.
+        filters: What to subscribe to. None of them covers another, as some of `all_filters` may.
 
     >>> translator = Translator(presets=["zigbee2mqtt"])
     >>> for payload in (b'{"contact": true}', b'{"contact": false}'):
@@ -68,7 +69,15 @@ class Translator:
             for topic_filter in [config.topic] if config.topic else preset.topics:
                 self._routes.append(_Route(topic_filter, _base(topic_filter, config, preset), preset, source))
         self._routes.sort(key=lambda route: route.topic_filter == "#")  # a catch-all gets what is left
-        self.filters = widest(route.topic_filter for route in self._routes)
+        self._hears_home_assistant = any(
+            route.source.config.preset == "homeassistant" for route in self._routes
+        )
+        wanted = [
+            *(route.topic_filter for route in self._routes),
+            *[BIRTH_TOPIC] * self._hears_home_assistant,
+        ]
+        self.all_filters = list(dict.fromkeys(wanted))
+        self.filters = widest(self.all_filters)
         self._reader_for = lru_cache(_CACHED_TOPICS)(self._choose_reader)
 
     def translate(self, message: Message) -> Reading:
@@ -92,6 +101,8 @@ class Translator:
         return self._memory.take_changes()
 
     def _choose_reader(self, topic: str, start: int = 0) -> _Reader:
+        if topic == BIRTH_TOPIC and self._hears_home_assistant:
+            return read_birth
         if why := why_never_read(topic):
             return lambda _: Reading(ignored=why)
         for position, route in enumerate(self._routes[start:], start):

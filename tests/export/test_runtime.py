@@ -31,7 +31,7 @@ def test_a_listed_provider_that_does_not_load_is_passed_over(monkeypatch, caplog
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: list(runtime.PROVIDERS.values()))
     with pytest.warns(UserWarning, match="not in available"):
         assert open_scorer(SETTINGS, OMEGA).provider == "cpu"
-    assert [record.message.split()[1] for record in caplog.records] == ["tensorrt", "cuda"]
+    assert [record.message.split()[1] for record in caplog.records] == ["cuda", "tensorrt"]
     assert not capsys.readouterr().out
 
 

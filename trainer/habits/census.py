@@ -35,7 +35,8 @@ class CensusMemory:
         before, then = self.measured.get(signal, (0, 0.0))
         # Past a block, a thing's events would have been merged into bursts.
         enough = _GROWTH * before if signal == SITE else min(_GROWTH * before, before + BLOCK)
-        if due := events != before and (events >= enough or now >= then + DAY or events < before):
+        has_news = events != before and (events >= enough or now >= then + DAY or events < before)
+        if due := has_news or now < then:
             self.measured[signal] = events, now
         return due
 

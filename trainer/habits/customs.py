@@ -24,7 +24,8 @@ _CLOCKS_CHANGE = HOUR  # So that summer time is no miss where no time zone is se
 _FEWEST_DAYS = 7
 _MOST_A_DAY = 4
 _EPOCH_WEEKDAY = 3
-_WEEKS = [tuple(range(7)), tuple(range(5)), (5, 6), *((day,) for day in range(7))]
+_WEEKEND = (5, 6)  # Its two days are one occasion.
+_WEEKS = [tuple(range(7)), tuple(range(5)), _WEEKEND, *((day,) for day in range(7))]
 
 
 class Custom(msgspec.Struct, frozen=True):
@@ -59,7 +60,9 @@ def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
         clock = np.sort(local[np.isin(weekday, weekdays)] % DAY)
         own = days[Custom(weekdays, 0, 0).falls_on(days)]
         on_each = np.bincount((own + _EPOCH_WEEKDAY) % 7, minlength=7)[list(weekdays)]
-        if len(own) < _FEWEST_DAYS or 3 * on_each.min() < on_each.max():  # An office says nothing of Sundays.
+        if (
+            len(own) < _FEWEST_DAYS * (2 if weekdays == _WEEKEND else 1) or 3 * on_each.min() < on_each.max()
+        ):  # An office says nothing of Sundays.
             continue
         for _ in range(_MOST_A_DAY):
             twice = np.r_[clock, clock + DAY]

@@ -54,7 +54,7 @@ class Thing:
     def onsets_of(self, name: str) -> Floats:
         if name not in self._onsets:
             times = self._knowledge.listed(name)[0].times / 1000
-            self._onsets[name] = times[times > self.now - LOOK_BACK]
+            self._onsets[name] = times[(times > self.now - LOOK_BACK) & (times <= self.now)]
         return self._onsets[name]
 
     @cached_property
@@ -68,6 +68,7 @@ class Thing:
         times, states = _merged([knowledge.unmerged(name).times / 1000 for name in self.names])
         tails = (each for name in self.names for each in knowledge.histories(name) if each.settled)
         whole = times >= max((each.times[0] / 1000 for each in tails), default=self.now - LOOK_BACK)
+        whole &= times <= self.now
         return times[whole], states[whole]
 
     @cached_property

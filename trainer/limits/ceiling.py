@@ -84,6 +84,10 @@ class Ceiling(msgspec.Struct, frozen=True, kw_only=True):
         granted = min(_ACCEPTED_ROOM * self.limit(_FAULT_ALLOWANCE), LATEST)
         return replace(self, accepted=now, granted=granted)
 
+    def as_of(self, now: Seconds) -> "Ceiling":
+        """One that was fitted under a clock far ahead would take in nothing until then."""
+        return self.afresh() if self.until > now + DAY else self
+
     def afresh(self) -> "Ceiling":
         """Without its cases, which are to be measured again."""
         return Ceiling(accepted=self.accepted, granted=self.granted)

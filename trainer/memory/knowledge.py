@@ -5,6 +5,7 @@
 Each origin appears once, so nothing is counted twice however often learning goes round a fleet.
 """
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -263,9 +264,11 @@ class Knowledge:
         """How many events of a type the origins have seen."""
         return sum(history.events for history in self.histories(name))
 
-    def latest(self, name: str) -> float:
-        """When a type last came, in epoch seconds, or minus infinity."""
-        return max((each.newest / 1000 for each in self.histories(name) if each.times), default=-np.inf)
+    def latest(self, name: str, until: float | None = None) -> float:
+        """When a type last came, up to a time or else up to `newest`. In epoch seconds, or minus infinity."""
+        end = self.newest if until is None else round(1000 * until)
+        counts = ((each.times, bisect_right(each.times, end)) for each in self.histories(name))
+        return max((times[count - 1] / 1000 for times, count in counts if count), default=-np.inf)
 
     def merging_gap(self, name: str) -> int:
         """The gap in milliseconds under which the type's events now merge."""

@@ -93,7 +93,8 @@ class Fleet(Service):
         if isinstance(command, Hello):
             return Answer("done")
         if isinstance(command, Pull) and command.copy:
-            return Answer("done", data=copies.read_chunk(self._folder, command.copy, command.offset))
+            size = protocol.chunk_size(self._daemon.link.room(self._daemon.topic(protocol.ANSWERS)))
+            return Answer("done", data=copies.read_chunk(self._folder, command.copy, command.offset)[:size])
         if request.operation in self._outcomes:
             return self._outcomes[request.operation]
         if self._job:

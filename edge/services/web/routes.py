@@ -74,7 +74,9 @@ class Routes:
         if path == "/healthz":
             problem = self._view.problem()
             status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
-            return _json({"healthy": not problem, "problem": problem}, status)
+            return _json(
+                {"healthy": not problem, "problem": problem, "problems": self._view.daemon.problems}, status
+            )
         if path == "/metrics":
             return _Response(self._metrics.text(), "text/plain; version=0.0.4")
         if path in ROUTES:

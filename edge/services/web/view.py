@@ -46,8 +46,14 @@ class View:
 
     def problem(self) -> str | None:
         """Why the daemon is not doing its job. It asks nothing of a thread that may be stuck."""
-        if not self.daemon.link.connected:
-            return f"not connected to the broker at {self.daemon.link.address}"
+        if grave := next(
+            (each for each in self.daemon.problems if each.grave and each.name != "connection"), None
+        ):
+            return str(grave)
+        if not (link := self.daemon.link).connected:
+            return f"not connected to the broker at {link.address}" + f" ({link.failure})" * bool(
+                link.failure
+            )
         if self.silent_for > STUCK_AFTER:
             return f"the serving loop has been stuck for {self.silent_for:.0f} s"
         return None
@@ -56,7 +62,9 @@ class View:
         with self._lock:
             if self._snapshot is None or time.monotonic() > self._expiry:
                 daemon = self.daemon
-                self._snapshot = self._ask(lambda: daemon.view.snapshot(online=daemon.link.connected))
+                self._snapshot = self._ask(
+                    lambda: daemon.view.snapshot(online=daemon.link.connected, problems=daemon.problems)
+                )
                 self._expiry = time.monotonic() + _FRESH_FOR
             return self._snapshot
 

@@ -41,6 +41,8 @@ def read(seen: Observation) -> None:
             report_life(seen, plain(payload), "online", "stopped")
         case ["events"]:
             _read_update(seen, decode(payload, _UPDATE))
+        case [_, "status", "detect"]:  # Its other roles, `audio` and `record`, track no objects.
+            report_life(seen, plain(payload), "online", "disabled")
         case [camera, "motion"]:
             seen.value(f"{camera}.motion", plain(payload))
         case [camera, "audio", sound] if sound not in ("set", "state", "transcription"):

@@ -5,10 +5,12 @@ import re
 import msgspec
 
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL, parse_instant
-from edge_ne.firmware_bridge.messages import checked_text, decode
+from edge_ne.firmware_bridge.messages import Message, Reading, checked_text, decode
 from edge_ne.firmware_bridge.topics import is_own_entity
 from edge_ne.firmware_bridge.translate.observation import Observation
 from edge_ne.firmware_bridge.translate.presets.payloads import is_object, plain
+
+BIRTH_TOPIC = "homeassistant/status"
 
 _STATE_TOPIC = re.compile(r".+/([a-z_]+)/([a-z0-9_]+)/state")
 # The state of these entities is the time when they last fired.
@@ -33,6 +35,13 @@ class _Envelope(msgspec.Struct):
 
 
 _ENVELOPE, _CHANGE = msgspec.json.Decoder(_Envelope), msgspec.json.Decoder(_Change)
+
+
+def read_birth(message: Message) -> Reading:
+    """Home Assistant's own birth and last will, which speak for all its entities."""
+    if message.payload not in (b"online", b"offline"):
+        return Reading(ignored="it does not say whether Home Assistant is online")
+    return Reading(availability=[("homeassistant", message.payload == b"online")])
 
 
 def read(seen: Observation) -> None:

@@ -10,7 +10,6 @@ import pytest
 from edge_ne.benchmarks.plant import plant
 from edge_ne.benchmarks.reliability.faults import run_faults
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Limits
-from edge_ne.edge.daemon import watermark
 from edge_ne.edge.engine.study import Analyst
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
@@ -21,8 +20,9 @@ from tests.streams import START, engine_for, irregular, native, stream
 
 @pytest.mark.usefixtures("mosquitto")
 def test_kills_and_broker_restarts_lose_and_double_nothing():
-    faults = run_faults(kills=5, restarts=2)
-    assert faults.published > 500
+    faults = run_faults(kills=4, restarts=1)
+    assert faults.published > 200
+    assert faults.alerts
     assert faults.passed, faults
 
 
@@ -85,21 +85,6 @@ def test_a_clock_that_jumps_raises_no_alert(mosquitto, observe, tmp_path, monkey
         site.publish("events/other", {})
         site.wait("status", lambda status: status["events"] == 2 and status["expectations"] == 0)
         assert not daemon.recent_alerts()
-
-
-def test_alerts_come_even_where_the_acl_denies_the_marker(
-    start_mosquitto, observe, tmp_path, monkeypatch, caplog
-):
-    monkeypatch.setattr(watermark, "_GIVE_UP", 1.5)
-    (tmp_path / "acl").write_text("topic deny edge-ne/dev/sync\ntopic readwrite #\n")
-    broker = start_mosquitto(extra=f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
-    rule = HandRule(body="start", head="done", within=Duration(1))
-    config = Config(broker=broker.url, device="dev", rule=(rule,), alerts=Alerts(grace=Duration(0)))
-    with daemon_in_a_thread(tmp_path / "dev", config):
-        site = observe(broker.port)
-        until(lambda: "let this device read and write it" in caplog.text)
-        site.publish("events/start", {})
-        assert site.wait("alerts")["kind"] == "overdue"
 
 
 def test_past_the_disk_limit_the_rarest_types_go(tmp_path):

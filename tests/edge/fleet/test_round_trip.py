@@ -19,6 +19,7 @@ from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.export.runtime import open_scorer
 from edge_ne.firmware_bridge.mqtt.broker import free_port
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.discovery.rules import Rule
 from tests.edge.fleet.sites import (
     START,
     assert_counted_once,
@@ -66,7 +67,7 @@ def test_a_fresh_device_answers_as_the_workstation(shared_data, tmp_path, mosqui
     publish(observer, pairs(40, start=state.knowledge.newest // 1000))
     until(lambda: ("pump", "full") in rules_in(device.state))
     listed = [rule for rule in run_json("rules", "--state", device.state) if rule["body"] != "pump"]
-    assert listed == msgspec.json.decode(msgspec.json.encode(state.rules))
+    assert msgspec.convert(listed, list[Rule]) == state.rules
     observer.wait("rules", lambda rules: len(rules) == len(listed) + 1)
 
 

@@ -23,8 +23,10 @@ function showStatus(status) {
   show(byId("device"), status.device);
   show(byId("about"), [status.broker, status.provider, status.model && `model ${status.model}`].filter(Boolean).join(" · "));
   const offline = status.offline_sources.join(", ");
+  const notes = status.problems.map(({ cause, fix }) => `${sentence(cause)}: ${fix}.`);
+  if (offline) notes.push(`Nothing is expected of these while they are offline: ${offline}.`);
   if (status.problem) showHealth("bad", "Not listening", `${sentence(status.problem)}.`);
-  else showHealth("good", "Listening", offline && `Nothing is expected of these while they are offline: ${offline}.`);
+  else showHealth("good", "Listening", notes.join(" "));
   const tile = (term, number, note, kind) =>
     html("div", kind, html("dt", "quiet", term), html("dd", "figure", count(number)), html("dd", "quiet", note));
   const refused = status.refused_expectations;

@@ -1,0 +1,39 @@
+"""What is wrong between a link and its broker, for the daemon's health and for `doctor`."""
+
+from collections.abc import Iterator
+
+from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.trainer.core.errors import Problem
+
+_VITAL = ("alerts", "incidents")
+_ANSWERS = "/reply"  # An asker chooses its own topic, and must not be able to make the device look ill.
+
+
+def problems_of(link: Link) -> Iterator[Problem]:
+    address = link.address
+    if link.retries.is_thrown_off:
+        cause = (
+            f"{address} keeps ending the connection, as it does when another edge-ne has the same device id"
+        )
+        yield Problem("thrown off", cause, "give each its own --device, or else see the broker's log")
+    if not link.connected:
+        fix = str(link.failure) if link.failure else "it is being tried again"
+        yield Problem("connection", f"not connected to the broker at {address}", fix)
+        return
+    for topic_filter in sorted(link.subscriptions.denied):
+        is_own = topic_filter.startswith("edge-ne/") or topic_filter == "homeassistant/status"
+        fix = "let this user read it in the broker's ACL" + ", or narrow it with --topic" * (not is_own)
+        yield Problem(
+            f"read {topic_filter}", f"{address} denies reading {topic_filter}", fix, grave=not is_own
+        )
+    for topic, why in link.refusals.items():
+        if topic.startswith(("edge-ne/", "homeassistant/")) and _ANSWERS not in topic:
+            fix = "raise its limit on size" if "large" in why or "bytes" in why else "allow it in its ACL"
+            cause = f"{address} refuses messages on {topic} ({why})"
+            yield Problem(f"write {topic}", cause, fix, grave=topic.endswith(_VITAL))
+    if not link.terms.qos:
+        cause = f"{address} allows only QoS 0, so events and alerts can be lost unnoticed"
+        yield Problem("qos", cause, "let it take QoS 1", grave=False)
+    if not link.terms.retains:
+        cause = f"{address} retains nothing, so `status` and `rules` reach only those who are listening"
+        yield Problem("retain", cause, "let it retain messages", grave=False)
