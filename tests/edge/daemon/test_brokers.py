@@ -1,6 +1,7 @@
 """Brokers with limits and rules, and odd messages. None may leave the daemon deaf or mute."""
 
 import json
+import select
 import signal
 import socket
 import ssl
@@ -293,3 +294,16 @@ def test_kills_lose_and_double_nothing_on_another_broker():
     faults = run_faults(kills=2, restarts=1, nats=True)
     assert faults.alerts
     assert faults.passed, faults
+
+
+def test_on_the_embedded_broker_a_publisher_waits_until_the_daemon_listens():
+    port = free_port()
+    with (
+        embedded_broker(port, first="daemon") as address,
+        socket.create_connection(("127.0.0.1", port)) as raw,
+    ):
+        raw.sendall(packet(0x10, text("MQTT") + b"\x04\x02\x00\x00" + text("early")))
+        raw.sendall(packet(0x30, text("events/door") + b"{}"))
+        assert not select.select([raw], [], [], 0.3)[0]
+        with Link(address, ["events/#"], session="daemon") as link:
+            assert until(lambda: link.poll(0.1))[0].message.topic == "events/door"

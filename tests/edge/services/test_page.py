@@ -91,3 +91,11 @@ def test_keeps_the_readers_place_among_a_thousand_rules_on_a_phone(page, start_s
     expect(page.get_by_text("No alerts so far")).to_be_visible()
     site.stop()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_says_what_is_wrong_with_the_daemon_itself_and_the_fix(start_site, page, monkeypatch):
+    monkeypatch.setattr("edge_ne.edge.daemon.health._FIRST_HINT", 0.1)
+    page.goto(start_site().url)
+    expect(page.locator("#problem")).to_contain_text("has come on events/#")
+    expect(page.locator("#problem")).to_contain_text("check --topic and --preset")
+    expect(page.locator("#health")).to_have_text("Listening")

@@ -12,6 +12,7 @@ import pytest
 
 from edge_ne import EdgeNeError
 from edge_ne.edge.config import Config
+from edge_ne.edge.engine.state import Installed
 from edge_ne.edge.storage.backup import back_up
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
@@ -125,3 +126,12 @@ def test_reading_commands_work_on_a_folder_that_cannot_be_written(original):
             assert read() == expected
         finally:
             os.seteuid(user)
+
+
+def test_a_damaged_student_gives_way_to_the_shipped_one(state, tmp_path):
+    known = read_state(state)
+    known.site.student = Installed("cut.onnx", 1)
+    (tmp_path / "cut.onnx").write_bytes(b"half")
+    engine = start_engine(known, CONFIG, tmp_path)
+    assert [problem.name for problem in engine.problems()] == ["student"]
+    assert not engine.priors.prior("make_breakfast").flat

@@ -25,7 +25,7 @@ function showStatus(status) {
   const offline = status.offline_sources.join(", ");
   const notes = status.problems.map(({ cause, fix }) => `${sentence(cause)}: ${fix}.`);
   if (offline) notes.push(`Nothing is expected of these while they are offline: ${offline}.`);
-  if (status.problem) showHealth("bad", "Not listening", `${sentence(status.problem)}.`);
+  if (status.problem) showHealth("bad", status.online ? "Needs attention" : "Not listening", `${sentence(status.problem)}.`);
   else showHealth("good", "Listening", notes.join(" "));
   const tile = (term, number, note, kind) =>
     html("div", kind, html("dt", "quiet", term), html("dd", "figure", count(number)), html("dd", "quiet", note));
