@@ -114,6 +114,9 @@ class EngineDesk:
     def is_awaited(self, name: str, key: str | None) -> bool:
         return self._watching.matcher.is_awaited(name, key)
 
+    def is_overdue(self, name: str, key: str | None) -> bool:
+        return self._watching.matcher.is_overdue(name, key)
+
     def leading_to(self, name: str) -> tuple[str, ...]:
         return self._watching.graph.leading_to(name)
 

@@ -91,6 +91,9 @@ class Matcher:
         queues = (self._waiting.get((pair.id, key), {}) for pair in self._by_head.get(head, ()))
         return any(each.alerting and not each.excused for queue in queues for each in queue.values())
 
+    def is_overdue(self, head: str, key: str | None) -> bool:
+        return (head, key) in self._overdue
+
     def follow(self, pairs: Iterable[Pair]) -> None:
         """Follow these from now on. Expectations of any others end in silence."""
         self._pairs = {pair.id: pair for pair in pairs}

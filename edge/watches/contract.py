@@ -159,6 +159,9 @@ class Desk(Protocol):
     def is_awaited(self, name: str, key: str | None) -> bool:
         """Whether this type will be told as overdue if it does not come."""
 
+    def is_overdue(self, name: str, key: str | None) -> bool:
+        """Whether this type has been told as overdue, and has not come since."""
+
     def grace_for(self, link: Link) -> float: ...
 
     def leading_to(self, name: str) -> tuple[str, ...]:

@@ -48,6 +48,8 @@ class Overdue(Kind[Watch]):
         if others:
             evidence["other_heads"] = len(others)
             message = f"{head} is one short: none has answered the {pair.body} of {ago} ago, and {basis}"
+        # A head may be silent only because its body has been, so its first miss is news all the same.
+        is_repeat = self.desk.is_overdue(pair.heads[0], key)
         finding = outcome.finding(
             self.name,
             message,
@@ -55,7 +57,7 @@ class Overdue(Kind[Watch]):
             time=outcome.time,
             claims=_claims(expectation, outcome),
             excused_by=() if link.written else None,
-            rests_on=() if link.written else (pair.body, pair.heads[0]),
+            rests_on=() if link.written else (pair.body, *pair.heads[:is_repeat]),
             depends_on=self.desk.leading_to(pair.heads[0]),
         )
         if self.desk.tell(finding):

@@ -145,6 +145,16 @@ def test_a_dead_sensor_is_one_incident_until_it_speaks_again():
     assert "fridge has been heard again" in [each.message for each in home.endings]
 
 
+def test_the_first_miss_of_a_head_is_told_though_it_was_taken_for_silent():
+    def doorbell(day):
+        rings = [each.time for each in person(day) if each.name == "kitchen/on"][::2]
+        return stream(bell=rings, chime=np.add(rings, 15))
+
+    home = Home(days(0, 14, person, doorbell), EVERYTHING)
+    alerts = home.live(in_order([*days(14, 18, person), *stream(bell=[at(17, 12), at(17, 15)])]))
+    assert [each.kind for each in alerts if each.head == "chime"] == ["silent", "overdue"]
+
+
 def test_a_steady_reporter_is_judged_by_the_wall_clock():
     beats = stream(heartbeat=at(0) + 300 * np.arange(60))
     home = Home(beats[:50])
