@@ -156,7 +156,7 @@ def test_the_daemon_agrees(scenario, alerts, mosquitto, observe, tmp_path, monke
     moved = SimpleNamespace(
         time=lambda: clock.now, monotonic=lambda: time.monotonic() + clock.now, sleep=time.sleep
     )
-    for module in ("edge.daemon.loop", "edge.daemon.watermark", "firmware_bridge.mqtt.link"):
+    for module in ("edge.daemon.loop", "edge.daemon.watermark", "firmware_bridge.mqtt.packets"):
         monkeypatch.setattr(f"edge_ne.{module}.time", moved)
     monkeypatch.setattr("edge_ne.edge.daemon.watermark._CLOCK_JUMP", float("inf"))
     monkeypatch.setattr("edge_ne.edge.daemon.worker.Worker.poll", lambda self: None)
