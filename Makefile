@@ -26,6 +26,7 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/pip install --quiet -e '.[cpu]'
 	touch $@
 
+# Compiling all of torch takes a minute, and little of it is ever imported.
 $(VENV)/.dev: $(VENV)/.base constraints.txt
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[cpu,plot,train,dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[cpu,plot,train,dev]'
 	touch $@

@@ -44,7 +44,10 @@ def rules_in(folder):
 
 
 def test_a_fresh_device_answers_as_the_workstation(shared_data, tmp_path, mosquitto, serve, observe):
-    work, model = trained(tmp_path / "work", shared_data / "aras_a" / "events.csv.gz"), tmp_path / "a.onnx"
+    work, model = (
+        trained(tmp_path / "work", shared_data / "kasteren_a" / "events.csv.gz"),
+        tmp_path / "a.onnx",
+    )
     run("export", "--state", work, "--out", model)
     run("keygen", "--out", tmp_path)
     device = serve("--broker", mosquitto.url, "--trust", tmp_path / "signing.pub")

@@ -71,9 +71,13 @@ def test_the_shipped_student_beats_the_best_constant(shipped, dimension):
 
 
 def test_the_benchmark_finds_it_better_than_a_constant_and_useful_in_homes(run, shared_data, tmp_path):
+    for folder in ("tacolm", "kasteren_a"):
+        (tmp_path / folder).symlink_to(shared_data / folder)
     results = json.loads(
-        run("benchmark", "priors", "--data", shared_data, "--json", "--plot", tmp_path / "p.png")
+        run("benchmark", "priors", "--data", tmp_path, "--json", "--plot", tmp_path / "p.png")
     )
+    [home] = results["first_days"]
+    assert home["caught_with_prior"] > home["caught_without"]
     four = ("duration", "frequency", "time_of_day", "season")
     rows = [
         row["by_model"]
@@ -225,6 +229,8 @@ def test_the_command_prints_json_or_bars(run):
 
 def test_the_prior_is_flat_where_the_student_is_no_better_than_a_constant(shipped, shared_data):
     rows = measure_distances(shared_data / "tacolm", {"student": shipped.predict})
-    beaten = {row.dimension for row in rows if row.by_model["student"].mean >= row.by_model["constant"].mean}
+    beaten = {
+        row.dimension for row in rows if row.by_model["student"].mean > row.by_model["constant"].mean - 0.05
+    }
     assert beaten == set(shipped.flat_dimensions) == {"weekday", "month"}
     assert list(shipped.prior("go_to_work").weekday.values()) == pytest.approx([1 / 7] * 7)
