@@ -74,15 +74,26 @@ class _Process:
         self.stop(signal.SIGKILL)
 
 
-class Mosquitto(_Process):
+class _Broker(_Process):
+    _command: list[str]
+
+    def __init__(self) -> None:
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        self.address = Address.parse(self.url)
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+        until(lambda: is_listening(self.port))
+
+
+class Mosquitto(_Broker):
     """Starts at once, and keeps its sessions across a clean `stop` and `start`."""
 
     def __init__(self, folder: Path, extra: str = "allow_anonymous true") -> None:
         if not MOSQUITTO:
             raise EdgeNeError("this needs mosquitto: install it, or give its path in EDGE_NE_MOSQUITTO")
-        self.port = free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.address = Address.parse(self.url)
+        super().__init__()
         config = folder / f"mosquitto-{self.port}.conf"
         config.write_text(
             f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{extra}\nlog_dest none\n"
@@ -98,20 +109,14 @@ class Mosquitto(_Process):
         ).stdout
         return help_text.splitlines()[0].split()[-1]
 
-    def start(self) -> None:
-        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
-        until(lambda: is_listening(self.port))
 
-
-class Nats(_Process):
+class Nats(_Broker):
     """nats-server, which shares no code with mosquitto. It speaks MQTT 3.1.1, and keeps sessions on disk."""
 
     def __init__(self, folder: Path) -> None:
         if not NATS:
             raise EdgeNeError("this needs nats-server: install it")
-        self.port = free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.address = Address.parse(self.url)
+        super().__init__()
         config = folder / f"nats-{self.port}.conf"
         config.write_text(
             f'server_name: rig\nlisten: "127.0.0.1:-1"\njetstream {{ store_dir: "{folder}/{self.port}" }}\n'
@@ -120,10 +125,6 @@ class Nats(_Process):
         self._command = [NATS, "--config", str(config)]
         self.version = subprocess.check_output([NATS, "--version"], text=True).split()[-1]
         self.start()
-
-    def start(self) -> None:
-        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
-        until(lambda: is_listening(self.port))
 
 
 class Serve(_Process):
