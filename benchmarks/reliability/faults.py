@@ -42,7 +42,8 @@ class Faults(msgspec.Struct):
     Attributes:
         mosquitto: The broker's version, and its name if it is another.
         vector_error: The largest difference from a clean run's sums, over the types with own times.
-        alerts_doubled: Faults that were told under two ids. A `copy` has the same id, as QoS 1 allows.
+        alerts_doubled: Faults that were told under two ids.
+        copies: Alerts and incidents that the daemon sent again. What the broker itself resends is left out.
         incidents_wrong: Those that never came, or whose last count is not that of their alerts.
     """
 
@@ -63,7 +64,7 @@ class Faults(msgspec.Struct):
     @property
     def passed(self) -> bool:
         wrong = self.lost, self.doubled, self.alerts_lost, self.alerts_doubled, self.incidents_wrong
-        return not any(wrong) and self.vector_error < 1e-3
+        return not any(wrong) and not self.copies and self.vector_error < 1e-3
 
 
 class _Listener:
@@ -73,16 +74,21 @@ class _Listener:
         self.link = Link(address, ["edge-ne/dev/alerts", "edge-ne/dev/incidents"], session="faults")
         self.alerts: list[Alert] = []
         self.counts: dict[str | None, int] = {}
+        self.copies = 0
+        self._heard: set[str] = set()
 
     def listen(self, done: Signal) -> None:
         while not done.is_set():
             deliveries = self.link.poll(0.1)
-            for message, *_ in deliveries:
-                if message.topic.endswith("alerts"):
-                    self.alerts.append(msgspec.json.decode(message.payload, type=Alert))
+            for delivery in deliveries:
+                told: Alert | Incident
+                if delivery.message.topic.endswith("alerts"):
+                    self.alerts.append(told := msgspec.json.decode(delivery.message.payload, type=Alert))
                 else:
-                    incident = msgspec.json.decode(message.payload, type=Incident)
-                    self.counts[incident.id] = max(incident.alerts, self.counts.get(incident.id, 0))
+                    told = msgspec.json.decode(delivery.message.payload, type=Incident)
+                    self.counts[told.id] = max(told.alerts, self.counts.get(told.id, 0))
+                self.copies += repr(told) in self._heard and not delivery.is_resent
+                self._heard.add(repr(told))
             self.link.acknowledge(deliveries)
 
     @property
@@ -145,7 +151,7 @@ def run_faults(
             alerts=len(novel),
             alerts_lost=len(novel - told.keys()),
             alerts_doubled=told.total() - len(novel & told.keys()),
-            copies=len(listener.alerts) - told.total(),
+            copies=listener.copies,
             incidents=len(listener.counts),
             incidents_wrong=listener.incidents_wrong,
         )

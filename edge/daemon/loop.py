@@ -57,6 +57,7 @@ class Daemon:
         self._alerts = Outbox(store, link, self.topic("alerts"), "alerts", Alert)
         self._incidents = Outbox(store, link, self.topic("incidents"), "incidents", Incident)
         self._notices = Outbox(store, link, self.topic("notices"), "notices", Notice)
+        self._outboxes = {each.topic: each for each in (self._alerts, self._incidents, self._notices)}
         self._worker = Worker(engine)
         self._sync_topic = self.topic("sync")
         self._watermark = Watermark(engine, link, self._sync_topic)
@@ -104,7 +105,12 @@ class Daemon:
     def run(self) -> None:
         """Serve until `stopping` is set. On an error nothing more is acknowledged, and the will is sent."""
         self._handlers = {topic: service for service in self.services for topic in service.topics}
-        self.link.filters = [*self._translator.all_filters, *self._handlers, self._sync_topic]
+        self.link.filters = [
+            *self._translator.all_filters,
+            *self._handlers,
+            *self._outboxes,
+            self._sync_topic,
+        ]
         try:
             self.commit()
             self._store.put(PROBLEMS, ())
@@ -135,8 +141,8 @@ class Daemon:
             self._engine.note_listening(now)
         self._engine.advance(self._watermark.caught_up)
         self.commit()
-        self.link.acknowledge(deliveries)
         self._send()
+        self.link.acknowledge(deliveries)
         while not self._calls.empty():
             _settle(*self._calls.get())
         self._handled += len(deliveries)
@@ -175,6 +181,8 @@ class Daemon:
         topic = delivery.message.topic
         if topic == self._sync_topic:
             self._watermark.echo(delivery.message.payload)
+        elif topic in self._outboxes:
+            self._outboxes[topic].echo(delivery.message.payload)
         elif topic in self._handlers:
             self._handlers[topic].handle(delivery)
             if topic in self._translator.all_filters:
@@ -208,8 +216,8 @@ class Daemon:
             self._store.change("last_values", last_values)
 
     def _send(self) -> None:
-        for outbox in (self._alerts, self._incidents, self._notices):
-            outbox.send()
+        for outbox in self._outboxes.values():
+            outbox.send(in_backlog=self._watermark.in_backlog)
 
     def _publish(self, changes: Changes) -> None:
         self._alerts.add(changes.alerts)

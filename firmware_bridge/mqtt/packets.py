@@ -24,11 +24,12 @@ _SUBSCRIPTION, _RESPONSE_TOPIC, _CORRELATION, _USER = 0x0B, 0x08, 0x09, 0x26
 
 
 class Delivery(NamedTuple):
-    """A message, with what is needed to acknowledge or answer it."""
+    """A message, with what is needed to acknowledge or answer it. `is_resent` is the broker's DUP flag."""
 
     message: Message
     packet_id: int
     qos: int
+    is_resent: bool = False
     response_topic: str | None = None
     correlation: bytes | None = None
 
@@ -72,9 +73,9 @@ def read_publish(header: int, body: bytes | bytearray, has_properties: bool) -> 
             found, at = _properties(body[at : at + length]), at + length
     message = Message(_text(topic), bytes(body[at:]), time.time(), bool(header & 1), found.get(_USER))
     if not found:
-        return Delivery(message, packet_id, qos)
+        return Delivery(message, packet_id, qos, bool(header & 8))
     reply_to = _text(found[_RESPONSE_TOPIC]) if _RESPONSE_TOPIC in found else None
-    return Delivery(message, packet_id, qos, reply_to, found.get(_CORRELATION))
+    return Delivery(message, packet_id, qos, bool(header & 8), reply_to, found.get(_CORRELATION))
 
 
 def _properties(data: bytes | bytearray) -> dict[int, Any]:

@@ -6,6 +6,7 @@ from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.trainer.core.errors import Problem
 
 _VITAL = ("alerts", "incidents")
+_ECHOED = ("/alerts", "/incidents", "/notices")  # Read only to spare a copy after a crash.
 _ANSWERS = "/reply"  # An asker chooses its own topic, and must not be able to make the device look ill.
 
 
@@ -22,6 +23,8 @@ def problems_of(link: Link) -> Iterator[Problem]:
         return
     for topic_filter in sorted(link.subscriptions.denied):
         is_own = topic_filter.startswith("edge-ne/") or topic_filter == "homeassistant/status"
+        if is_own and topic_filter.endswith(_ECHOED):
+            continue
         fix = "let this user read it in the broker's ACL" + ", or narrow it with --topic" * (not is_own)
         yield Problem(
             f"read {topic_filter}", f"{address} denies reading {topic_filter}", fix, grave=not is_own

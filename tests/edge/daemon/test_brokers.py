@@ -117,7 +117,7 @@ def test_a_publish_is_read_as_paho_writes_it():
         True,
         {"a": "1", "b": "ø"},
     )
-    assert rest == [258, 1, "back", b"\x00\xff"]
+    assert rest == [258, 1, False, "back", b"\x00\xff"]
 
 
 def test_a_huge_message_is_refused_without_being_held(mosquitto, observe, tmp_path):

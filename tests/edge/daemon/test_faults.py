@@ -10,6 +10,7 @@ import pytest
 from edge_ne.benchmarks.plant import plant
 from edge_ne.benchmarks.reliability.faults import run_faults
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Limits
+from edge_ne.edge.daemon.outbox import Outbox
 from edge_ne.edge.engine.study import Analyst
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
@@ -98,3 +99,25 @@ def test_past_the_disk_limit_the_rarest_types_go(tmp_path):
     knowledge = read_state(tmp_path).knowledge
     assert engine.evicted == 15_001 - len(knowledge.names()) == 15_001 // 4
     assert "busy" in knowledge
+
+
+@pytest.mark.parametrize("dies_in", ["_note_taken", "send"], ids=["after sending", "before sending"])
+def test_an_alert_comes_once_wherever_the_daemon_dies(mosquitto, observe, tmp_path, monkeypatch, dies_in):
+    rules = tuple(HandRule(f"start{number}", f"done{number}", Duration(0.2)) for number in range(2))
+    config = Config(broker=mosquitto.url, device="dev", rule=rules, alerts=Alerts(grace=Duration(0)))
+    site, method = observe(mosquitto.port), getattr(Outbox, dies_in)
+
+    def fatal(outbox, **options):
+        if outbox.topic.endswith("alerts") and (outbox._unsent if dies_in == "send" else outbox._taken):
+            raise SystemError("killed")
+        method(outbox, **options)
+
+    with monkeypatch.context() as patch, daemon_in_a_thread(tmp_path / "dev", config) as (_, running):
+        patch.setattr(Outbox, dies_in, fatal)
+        site.publish("events/start0", {})
+        with pytest.raises(SystemError):
+            running.result(60)
+    with daemon_in_a_thread(tmp_path / "dev", config):
+        site.publish("events/start1", {})
+        site.wait("alerts", lambda alert: alert["head"] == "done1")
+    assert [alert["head"] for alert in site.on("alerts")] == ["done0", "done1"]
