@@ -44,6 +44,7 @@ class Reading(msgspec.Struct):
         lead: How far ahead the sender's time was, if that was too far to be believed.
         rejected: A cause for a bad message, or for each bad part of one. The good parts still count.
         ignored: Why a good message made no event.
+        publisher: The preset that `auto` chose, and the levels that the publisher's topics begin with.
     """
 
     events: list[Event] = []
@@ -53,6 +54,7 @@ class Reading(msgspec.Struct):
     ignored: str | None = None
     lead: float = 0.0
     batteries: list[tuple[str, str, bool, float | None]] = []
+    publisher: tuple[str, str] | None = None
 
 
 class BadInputError(ValueError):

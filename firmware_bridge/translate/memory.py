@@ -105,13 +105,17 @@ class Timers:
     def is_running(self, slot: str) -> bool:
         return slot in self._running
 
+    def awaited(self, slot: str) -> str | None:
+        """The value that a slot is about to take."""
+        return self._running[slot][0].value if slot in self._running else None
+
     def start(self, slot: str, timer: Timer, now: float, own_time: float | None = None) -> None:
         """Start a timer, or start it over."""
-        if slot not in self._running:
-            if len(self._running) >= MAX_TIMERS:
-                raise BadInputError(f"more than {MAX_TIMERS:,} tracks and minimum durations are open at once")
-            if timer.event:
-                self._memory.swap(_TIMER + slot, msgspec.json.encode(timer).decode())
+        is_new = slot not in self._running
+        if is_new and len(self._running) >= MAX_TIMERS:
+            raise BadInputError(f"more than {MAX_TIMERS:,} tracks and minimum durations are open at once")
+        if timer.event and (is_new or timer.value != self.awaited(slot)):
+            self._memory.swap(_TIMER + slot, msgspec.json.encode(timer).decode())
         self._running[slot] = (timer, now + timer.wait, (now if own_time is None else own_time) + timer.wait)
         self._earliest = min(self._earliest, now + timer.wait)
 

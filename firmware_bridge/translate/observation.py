@@ -5,7 +5,8 @@ value, this happened, this object is in view, this source is offline. `Observati
 those are events:
 
     value       A state is the event `field=value` when it differs from the last value. The first value
-                seen, and a retained one, is a baseline. A number is first made a state by a threshold.
+                seen, and a retained one, is a baseline. A number is first made a state by a threshold,
+                or by the levels that it has shown.
     occurrence  A press, or the like, is an event each time, unless the message is retained.
     presence    Something seen again and again is one event, and perhaps another once it is gone.
 
@@ -23,10 +24,12 @@ from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL, believed, parse_in
 from edge_ne.firmware_bridge.messages import BadInputError, Message, Reading, checked_text, label
 from edge_ne.firmware_bridge.topics import is_own_entity
 from edge_ne.firmware_bridge.translate.battery import read_battery
+from edge_ne.firmware_bridge.translate.gauges import MAX_SIGNALS, Gauges, is_housekeeping
 from edge_ne.firmware_bridge.translate.memory import Memory, Timer, Timers
 from edge_ne.firmware_bridge.translate.sources import SourceConfig, Threshold
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
 from edge_ne.trainer.core.timetext import parse_duration
+from edge_ne.trainer.levels.levels import Levels
 
 MAX_STATE_LENGTH = 64
 """Longer text is a log line or a title. It would make a new type of event each time."""
@@ -40,11 +43,17 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
 
 
+def is_number(value: object) -> bool:
+    return not isinstance(value, str) or bool(_NUMBER.fullmatch(value))
+
+
 class Source:
     """A source's options, ready for use, and the memory that it shares with the others."""
 
-    def __init__(self, config: SourceConfig, zone: tzinfo, memory: Memory, timers: Timers) -> None:
-        self.config, self.zone, self.memory, self.timers = config, zone, memory, timers
+    def __init__(
+        self, config: SourceConfig, zone: tzinfo, memory: Memory, timers: Timers, gauges: Gauges
+    ) -> None:
+        self.config, self.zone, self.memory, self.timers, self.gauges = config, zone, memory, timers, gauges
         self.states, self.presses = _any_of(config.states), _any_of(config.presses)
         self.repeat_gap = parse_duration(config.repeat_gap or "0s")
         self.thresholds = [(_any_of([one.field]), one) for one in config.threshold]
@@ -102,6 +111,10 @@ class Observation:
         """A field had this value before the message. It is the baseline if there is none yet."""
         self._value(checked_text(field, "name"), value, baseline=True, overrule=False)
 
+    def rename(self, field: str, new: str) -> None:
+        """A field goes on under another name, from its last value."""
+        self.memory.swap(self._slot(new), self.memory.swap(self._slot(field), None))
+
     def occurrence(self, name: str) -> None:
         """Something happened."""
         if self.source.repeat_gap:
@@ -127,6 +140,9 @@ class Observation:
         self._reading.availability.append((device, online))
         if not online:  # nobody can say now whether a state has lasted
             self.source.timers.cancel_below(device)
+
+    def note_publisher(self, preset: str, base: str) -> None:
+        self._reading.publisher = preset, base
 
     def ignore(self, why: str) -> None:
         if len(self._reasons) < _MAX_REASONS:
@@ -154,14 +170,13 @@ class Observation:
             return self.ignore(f"{field} has no plain value")
         if isinstance(value, str) and (len(value) > MAX_STATE_LENGTH or _CLOCK.search(value)):
             return self.ignore(f"{field} is a time or free text")
-        is_number = not isinstance(value, str) or _NUMBER.fullmatch(value)
-        if is_number and not math.isfinite(float(str(value))):
+        if is_number(value) and not math.isfinite(float(str(value))):
             return self.ignore(f"{field} is not a finite number")
         if self.device and not self.historical and overrule and (battery := read_battery(field, value)):
             self._battery(field, *battery)
         if self.source.presses.match(field):
             return None if baseline else self.occurrence(f"{field}={label(value, 'value')}")
-        if is_number and not self.source.states.match(field):
+        if is_number(value) and not self.source.states.match(field):
             return self._number(field, float(value), baseline, overrule)
         state = label(value, "value") or ""
         return self._state(field, self._slot(field), state, 0.0, baseline, overrule)
@@ -174,8 +189,8 @@ class Observation:
 
     def _number(self, field: str, number: float, baseline: bool, overrule: bool) -> None:
         thresholds = [threshold for pattern, threshold in self.source.thresholds if pattern.match(field)]
-        if not thresholds:
-            self.ignore(f"{field} is a number with no threshold")
+        if not thresholds and (levels := self._levels(field, number, baseline)):
+            self._gauged(field, number, levels, baseline, overrule)
         for threshold in thresholds:
             slot = self._slot(f"{field} > {threshold.above:g}")
             if level := self._level(threshold, number, slot):
@@ -183,6 +198,46 @@ class Observation:
                 self._state(field, slot, level, wait, baseline, overrule)
             else:
                 self.ignore(f"{field} is between its two limits")
+
+    def _levels(self, field: str, number: float, baseline: bool) -> Levels | None:
+        """The field's levels, if they are known or this reading makes them so."""
+        gauges, slot, learns = self.source.gauges, self._slot(field), self.config.levels
+        levels = None if learns is False else gauges.levels_for(field, number)
+        if not (levels or learns):
+            return self._no_levels(f"{field} is a number with no threshold")
+        if not levels and is_housekeeping(field):
+            return self._no_levels(f"{field} is the device's own housekeeping")
+        time = self._now if self.time is None else self.time
+        if baseline or self.historical or time == UNKNOWN_ARRIVAL:  # It is not known to be the next reading.
+            return levels or self._no_levels(f"{field} has shown no levels so far")
+        signal = gauges.find(slot)
+        if not (signal or levels) and (like := self._event(field)):
+            signal = gauges.begin(slot, like._replace(id=None, historical=True), self.source.wants, time)
+        if not signal:
+            return levels or self._no_levels(f"{field} is not learned: the limit is {MAX_SIGNALS:,} numbers")
+        if not (levels := gauges.learn(slot, time, number)):
+            return self._no_levels(f"{field} has shown no levels so far")
+        events, state = signal.history(levels)
+        self._reading.events += events
+        self.memory.swap(slot, state)
+        return levels
+
+    def _no_levels(self, why: str) -> Levels | None:
+        self.ignore(why)
+        return None
+
+    def _gauged(self, field: str, number: float, levels: Levels, baseline: bool, overrule: bool) -> None:
+        slot = self._slot(field)
+        last = self.memory.get(slot)
+        state, wait = levels.state(number, last)
+        if state:
+            is_stale = bool(levels.steps) and last not in levels.names  # Other levels have come with a model.
+            self._state(field, slot, state, 0.0 if self.historical else wait, baseline or is_stale, overrule)
+        field, state = f"{field}.range", levels.range_state(number)
+        slot = self._slot(field)
+        if levels.steps and overrule and (state != "normal" or self.memory.get(slot)):
+            self.memory.swap(slot, self.memory.get(slot) or "normal")
+            self._state(field, slot, state, 0.0, baseline, overrule)
 
     def _level(self, threshold: Threshold, number: float, slot: str) -> str | None:
         if number > threshold.above:
@@ -204,7 +259,7 @@ class Observation:
         elif state != last:
             self.memory.swap(f"old {slot}", None)
         if wait and not baseline and last not in (None, state):
-            if not timers.is_running(slot):
+            if timers.awaited(slot) != state:
                 timers.start(slot, Timer(wait, self._event(name), state), self._now, self.time)
             return self.ignore(f"{name} has yet to last its minimum duration")
         timers.cancel(slot)

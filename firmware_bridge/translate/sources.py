@@ -9,11 +9,11 @@ from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import parse_duration
 
 _FOR_ONE_PRESET = {
-    "general": ("name", "device", "event", "time", "key", "id", "online", "offline"),
+    "general": ("name", "device", "event", "time", "key", "id", "online", "offline", "each", "value"),
     "zigbee2mqtt": ("attribute_topics",),
     "deepstream": ("silence",),
 }
-_NOT_FOR_NATIVE = ("threshold", "states", "presses", "repeat_gap")
+_NOT_FOR_NATIVE = ("threshold", "states", "presses", "repeat_gap", "levels")
 
 
 class Threshold(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
@@ -57,6 +57,7 @@ class SourceConfig(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     presses: tuple[str, ...] = ()
 
     threshold: tuple[Threshold, ...] = ()
+    levels: bool | None = None
     repeat_gap: str | None = None
     silence: str | None = None
     attribute_topics: bool = False
@@ -70,6 +71,8 @@ class SourceConfig(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     id: str | None = None
     online: tuple[str, ...] = ()
     offline: tuple[str, ...] = ()
+    each: str | None = None
+    value: str | None = None
 
     def __post_init__(self) -> None:
         for topic_filter in (self.topic, *self.ignore_topics):

@@ -1,16 +1,19 @@
 """Turns MQTT messages into events, by the preset of the first source that takes each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from edge_ne.firmware_bridge.messages import BadInputError, Message, Reading
 from edge_ne.firmware_bridge.topics import covers, fixed_prefix, why_never_read, widest
+from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.firmware_bridge.translate.memory import Memory, Timers
 from edge_ne.firmware_bridge.translate.native import read_native
 from edge_ne.firmware_bridge.translate.observation import Observation, Source
-from edge_ne.firmware_bridge.translate.presets import Preset, find_preset
+from edge_ne.firmware_bridge.translate.presets import NATIVE, Preset, find_preset
 from edge_ne.firmware_bridge.translate.presets.homeassistant import BIRTH_TOPIC, read_birth
 from edge_ne.firmware_bridge.translate.sources import SourceConfig
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -40,6 +43,8 @@ class Translator:
         presets: More presets, on their usual topics unless `topics` are given.
         zone: The zone of times without an offset.
         memory: All that `take_changes` has returned so far, folded into one map.
+        gauges: The levels that are known, which are used unless a source has `levels = false`.
+        levels: Whether to learn more, for sources that do not say. By default only `auto` does.
 
     Attributes:
         filters: What to subscribe to. None of them covers another, as some of `all_filters` may.
@@ -60,17 +65,25 @@ class Translator:
         presets: Sequence[str] = (),
         zone: tzinfo = timezone.utc,
         memory: Mapping[str, bytes] | None = None,
+        gauges: Gauges | None = None,
+        levels: bool | None = None,
     ) -> None:
+        self._gauges = gauges or Gauges()
         self._memory = Memory(memory or {})
         self._timers = Timers(self._memory)
         self._routes: list[_Route] = []
         for config in [*sources, *_from_flags(topics, presets)] or [SourceConfig()]:
-            preset, source = find_preset(config), Source(config, zone, self._memory, self._timers)
+            preset, is_auto = find_preset(config), config.preset == "auto"
+            if config.levels is None and preset.read:
+                config = replace(config, levels=True if levels is None and is_auto else levels)
+            source = Source(config, zone, self._memory, self._timers, self._gauges)
+            if is_auto and covers(config.topic or "#", NATIVE.topics[0]):
+                self._routes.append(_Route(NATIVE.topics[0], NATIVE.base, NATIVE, source))
             for topic_filter in [config.topic] if config.topic else preset.topics:
                 self._routes.append(_Route(topic_filter, _base(topic_filter, config, preset), preset, source))
         self._routes.sort(key=lambda route: route.topic_filter == "#")  # a catch-all gets what is left
         self._hears_home_assistant = any(
-            route.source.config.preset == "homeassistant" for route in self._routes
+            route.source.config.preset in ("homeassistant", "auto") for route in self._routes
         )
         wanted = [
             *(route.topic_filter for route in self._routes),
@@ -96,6 +109,14 @@ class Translator:
         """The events that time alone has brought about. Call it often, and before later messages."""
         return self._timers.due(now)
 
+    def conclude(self) -> Iterator[Event]:
+        """At the end of a file: the events of those numbers that had not quite proved their levels."""
+        yield from self._gauges.conclude()
+
+    def observe(self, time: float) -> Observation:
+        """For what is no message, such as a table's row. The first source's options apply."""
+        return Observation(self._routes[0].source, "", Message("", b"", time))
+
     def take_changes(self) -> dict[str, bytes | None]:
         """What to store of the memory since the previous call. None deletes an entry."""
         return self._memory.take_changes()
@@ -115,7 +136,8 @@ class Translator:
                 return partial(self._read_preset, position, route.preset.read)
             stand_in = "" if topic == route.base else topic.removeprefix(route.base + "/")
             read = partial(read_native, stand_in, route.source.zone)
-            return partial(_read_filtered, read, route.source) if config.ignore or config.only else read
+            is_plain = not (config.ignore or config.only or config.preset == "auto")
+            return read if is_plain else partial(_read_filtered, read, route.source)
         return lambda _: Reading(ignored="no source reads this kind of message")
 
     def _read_preset(self, position: int, read: Callable[[Observation], None], message: Message) -> Reading:
@@ -151,6 +173,8 @@ def _base(topic_filter: str, config: SourceConfig, preset: Preset) -> str:
 
 def _read_filtered(read: _Reader, source: Source, message: Message) -> Reading:
     reading = read(message)
+    if source.config.preset == "auto":
+        reading.publisher = "native", NATIVE.base
     wanted = [event for event in reading.events if source.wants(event.name)]
     if reading.events and not wanted:
         reading.ignored = "left out by the config"

@@ -29,6 +29,7 @@ _WITH_STATE = re.compile(
 _TROUBLE = re.compile(
     r"alarm|alert|error|err|fault|faulty|fail|failed|failure|exception|timeout|warning|emergency|panic|problem"
     r"|leak|smoke|flood|tamper|tampered|tripped|overheat|overheated|overload|jam|jammed|offline|unavailable"
+    r"|too"
 )
 _NO_TROUBLE = {"clock", "wake", "armed", "arming", "disarmed", "test", "ok", "cleared", "reset", "resolved"}
 _OVER = {*ENDINGS, "false", "0", "clear", "none", "normal"}
@@ -93,6 +94,10 @@ def is_ending(name: str) -> bool:
     return (parse_name(name).state or "").lower() in ENDINGS
 
 
+def words_of(name: str) -> set[str]:
+    return {word.lower() for word in _WORD.findall(name)}
+
+
 @lru_cache(4096)
 def is_trouble(name: str) -> bool:
     """Whether the name says that something has gone wrong, so that nobody wants to hear of its not coming.
@@ -100,7 +105,7 @@ def is_trouble(name: str) -> bool:
     >>> [is_trouble(name) for name in ("alarm_97", "CommFailure/1", "CommFailure/0", "alarm_clock/on")]
     [True, True, False, False]
     """
-    words = {word.lower() for word in _WORD.findall(name)}
+    words = words_of(name)
     is_over = (parse_name(name).state or "").lower() in _OVER
     return not is_over and words.isdisjoint(_NO_TROUBLE) and any(map(_TROUBLE.fullmatch, words))
 

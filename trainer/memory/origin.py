@@ -15,12 +15,13 @@ from edge_ne.trainer.memory.occurrences import NO_TIMES
 
 
 class FileRead(msgspec.Struct, frozen=True):
-    """A file that has been learned from: its name, its size and hash then, and the events in it."""
+    """A file that has been learned from: its name, its size and hash then, its events and their end."""
 
     name: str
     size: int
     sha256: str
     events: int
+    until: float | None = None
 
 
 @dataclass

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 from edge_ne.firmware_bridge.translate.observation import Observation
 from edge_ne.firmware_bridge.translate.presets import (
+    auto,
     cloudevents,
     deepstream,
     esphome,
     frigate,
     general,
     homeassistant,
+    kepware,
+    opcua,
     shelly,
     sparkplug,
     tasmota,
@@ -31,8 +34,10 @@ class Preset(NamedTuple):
     base: str = ""
 
 
+NATIVE = Preset(None, ("events/#",), "events")
 PRESETS = {
-    "native": Preset(None, ("events/#",), "events"),
+    "native": NATIVE,
+    "auto": Preset(auto.read),
     "zigbee2mqtt": Preset(zigbee2mqtt.read, ("zigbee2mqtt/#",), "zigbee2mqtt"),
     "homeassistant": Preset(homeassistant.read),
     "tasmota": Preset(tasmota.read, ("stat/#", "tele/#", "+/stat/+", "+/tele/+")),
@@ -42,6 +47,8 @@ PRESETS = {
     "deepstream": Preset(deepstream.read),
     "sparkplug": Preset(sparkplug.read, ("spBv1.0/#",)),
     "cloudevents": Preset(cloudevents.read),
+    "kepware": Preset(kepware.read),
+    "opcua": Preset(opcua.read),
     "general": Preset(general.read),
 }
 

@@ -21,7 +21,7 @@ class _Sensor(msgspec.Struct):
 
 
 class _Event(msgspec.Struct):
-    type: str
+    type: str = ""
 
 
 class _Frame(msgspec.Struct, rename={"time": "@timestamp", "sensor_id": "sensorId"}):
@@ -50,17 +50,22 @@ def read(seen: Observation) -> None:
         classes = (
             key for key, value in frame.object.items() if isinstance(value, dict) and key not in _NOT_CLASSES
         )
-        name = f"{sensor}.{next(classes, 'object')}.{frame.event.type}"
-        return seen.presence(f"{name} {label(frame.object.get('id'), 'object id')}", name, silence)
+        name, track = f"{sensor}.{next(classes, 'object')}", label(frame.object.get("id"), "object id")
+        if not frame.event.type:  # The newer API sends each detection so.
+            return _report_detection(seen, name, track, silence)
+        return seen.presence(f"{name}.{frame.event.type} {track}", f"{name}.{frame.event.type}", silence)
     check_count(len(frame.objects), "detections")
     for detection in frame.objects:
         try:
             track, kind = _track_and_class(detection)
-            name = f"{sensor}.{kind}"
-            seen.presence(f"{name} {track}", f"{name}.appear", silence, f"{name}.leave")
+            _report_detection(seen, f"{sensor}.{kind}", track, silence)
         except BadInputError as error:
             seen.reject(str(error))
     return seen.ignore("no new object is in view")
+
+
+def _report_detection(seen: Observation, name: str, track: str | None, silence: float) -> None:
+    seen.presence(f"{name} {track}", f"{name}.appear", silence, f"{name}.leave")
 
 
 def _track_and_class(detection: object) -> tuple[str | None, str | None]:

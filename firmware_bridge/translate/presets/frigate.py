@@ -47,6 +47,8 @@ def read(seen: Observation) -> None:
             seen.value(f"{camera}.motion", plain(payload))
         case [camera, "audio", sound] if sound not in ("set", "state", "transcription"):
             seen.value(f"{camera}.audio.{sound}", plain(payload))
+        case [camera, "classification", model]:
+            seen.value(f"{camera}.{model}", plain(payload))
         case [place, label] if payload.isdigit():
             seen.value(f"{place}.{label}", plain(payload))
         case _:

@@ -1,18 +1,26 @@
 """Home Assistant's mqtt_statestream and mqtt_eventstream. Both report an entity's state, changed or not."""
 
 import re
+from typing import Any
 
 import msgspec
 
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL, parse_instant
-from edge_ne.firmware_bridge.messages import Message, Reading, checked_text, decode
+from edge_ne.firmware_bridge.messages import Message, Reading, checked_text, decode, decode_any, label
 from edge_ne.firmware_bridge.topics import is_own_entity
 from edge_ne.firmware_bridge.translate.observation import Observation
-from edge_ne.firmware_bridge.translate.presets.payloads import is_object, plain
+from edge_ne.firmware_bridge.translate.presets.payloads import holds, is_object, plain
 
 BIRTH_TOPIC = "homeassistant/status"
 
-_STATE_TOPIC = re.compile(r".+/([a-z_]+)/([a-z0-9_]+)/state")
+STATE_TOPIC = re.compile(r".+/([a-z_]+)/([a-z0-9_]+)/state")
+# A thermostat's state is only its mode. These say what it is doing, and a history has a column for each.
+ATTRIBUTES = (
+    *("hvac_action", "current_temperature", "temperature", "target_temp_high", "target_temp_low"),
+    *("action", "current_humidity", "humidity", "operation_mode"),
+)
+_WITH_ATTRIBUTES = ("climate", "humidifier", "water_heater")
+ATTRIBUTE_TOPIC = re.compile(rf"(.+)/({'|'.join(_WITH_ATTRIBUTES)})/([a-z0-9_]+)/({'|'.join(ATTRIBUTES)})")
 # The state of these entities is the time when they last fired.
 _MOMENTARY = ("event.", "button.", "input_button.", "scene.", "tag.")
 _FRESH = 60.0
@@ -21,6 +29,8 @@ _FRESH = 60.0
 class _State(msgspec.Struct):
     state: str
     last_changed: str | None = None
+    last_updated: str | None = None
+    attributes: dict[str, Any] = {}
 
 
 class _Change(msgspec.Struct):
@@ -46,9 +56,17 @@ def read_birth(message: Message) -> Reading:
 
 def read(seen: Observation) -> None:
     topic, payload = seen.message.topic, seen.message.payload
-    if (match := _STATE_TOPIC.fullmatch(topic)) and not is_object(payload):
-        return _report(seen, f"{match[1]}.{match[2]}", plain(payload))
-    if not (is_object(payload) and b'"event_type"' in payload and b'"event_data"' in payload):
+    if (match := STATE_TOPIC.fullmatch(topic)) and not is_object(payload):
+        return report(seen, f"{match[1]}.{match[2]}", plain(payload))
+    if match := ATTRIBUTE_TOPIC.fullmatch(topic):  # With `publish_attributes`, each as JSON.
+        seen.device = f"homeassistant/{match[2]}.{match[3]}"
+        return seen.value(f"{match[2]}.{match[3]}.{match[4]}", decode_any(payload or b"null"))
+    return read_event_stream(seen)
+
+
+def read_event_stream(seen: Observation) -> None:
+    payload = seen.message.payload
+    if not holds(payload, b'"event_type"', b'"event_data"'):
         return seen.decline()
     envelope = decode(payload, _ENVELOPE)
     if envelope.event_type != "state_changed":
@@ -58,13 +76,26 @@ def read(seen: Observation) -> None:
         return seen.ignore("edge-ne's own output")
     if change.new_state is None:
         return seen.ignore("the entity was removed")
-    seen.set_time(change.new_state.last_changed)
-    if change.old_state and change.old_state.state not in ("unavailable", "unknown"):
-        seen.earlier_value(change.entity_id, change.old_state.state)
-    return _report(seen, change.entity_id, change.new_state.state)
+    entity, old, new = change.entity_id, change.old_state, change.new_state
+    seen.set_time(new.last_changed)
+    if old and old.state not in ("unavailable", "unknown"):
+        seen.earlier_value(entity, old.state)
+    report(seen, entity, new.state, _kind_of_firing(new) if entity.startswith("event.") else None)
+    if entity.partition(".")[0] in _WITH_ATTRIBUTES:
+        seen.set_time(new.last_updated)
+        for name in filter(new.attributes.__contains__, ATTRIBUTES):
+            seen.earlier_value(f"{entity}.{name}", old and old.attributes.get(name))
+            seen.value(f"{entity}.{name}", new.attributes[name])
+    return None
 
 
-def _report(seen: Observation, entity: str, state: str) -> None:
+def _kind_of_firing(state: _State) -> str | None:
+    """Such as a press or a hold, unless the entity has only one kind."""
+    kind = state.attributes.get("event_type")
+    return None if state.attributes.get("event_types") == [kind] else label(kind, "event_type")
+
+
+def report(seen: Observation, entity: str, state: str, kind: str | None = None) -> None:
     seen.device = f"homeassistant/{checked_text(entity, 'name')}"
     offline = state == "unavailable"
     was_offline = seen.memory.swap(f"offline:{entity}", "" if offline else None) is not None
@@ -73,12 +104,12 @@ def _report(seen: Observation, entity: str, state: str) -> None:
     if state in ("unavailable", "unknown", ""):
         seen.ignore(f"{entity} has no value")
     elif entity.startswith(_MOMENTARY):
-        _report_firing(seen, entity, state)
+        _report_firing(seen, entity, state, kind)
     else:
         seen.value(entity, state)
 
 
-def _report_firing(seen: Observation, entity: str, stamp: str) -> None:
+def _report_firing(seen: Observation, entity: str, stamp: str, kind: str | None) -> None:
     fired, arrival = parse_instant(stamp, seen.source.zone), seen.message.arrival
     last = seen.memory.swap(f"state:{entity}", stamp)
     # After a restart Home Assistant repeats the last firing, which may be the first that we hear of.
@@ -86,4 +117,4 @@ def _report_firing(seen: Observation, entity: str, stamp: str) -> None:
         seen.ignore(f"{entity} has not fired again")
     else:
         seen.set_time(stamp)
-        seen.occurrence(entity)
+        seen.occurrence(f"{entity}={kind}" if kind else entity)

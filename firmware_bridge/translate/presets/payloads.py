@@ -17,6 +17,11 @@ def is_object(payload: bytes) -> bool:
     return payload[:32].lstrip().startswith(b"{")
 
 
+def holds(payload: bytes, *marks: bytes) -> bool:
+    """Whether it is a JSON object with all of these in its text, which is quicker to tell than to decode."""
+    return is_object(payload) and all(mark in payload for mark in marks)
+
+
 def plain(payload: bytes) -> str:
     """A payload that is one bare value."""
     check_size(payload)

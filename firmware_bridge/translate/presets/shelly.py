@@ -17,8 +17,10 @@ from edge_ne.firmware_bridge.translate.presets.payloads import (
 
 _RPC_TOPIC = re.compile(r"(.+)/(?:events/rpc|status/([^/]+))")
 _HOUSEKEEPING = {"sys", "wifi", "eth", "cloud", "mqtt", "ws", "ble"}
+_NO_EVENTS = re.compile(r"config_changed|data|ble\..*")  # `data` is a meter's log being written.
 # Each push also sends these, a moment before the event that says what kind of push it was.
 _HALF_PUSHES = {"btn_down", "btn_up"}
+_MOTION_FIELDS = {"motion": "motion", "vibration": "vibration", "lux": "lux", "bat": "battery"}
 _GEN1_NOISE = {"announce", "info", "command", "set", "longpush", "act_reasons", "temperature_status"}
 
 
@@ -80,6 +82,11 @@ def _read_gen1(seen: Observation, device: str, *levels: str) -> None:
         if last in (None, str(press.event_cnt)) or not press.event:
             return seen.ignore("the count of presses is the baseline, or has not changed")
         return seen.occurrence(f"{field}={press.event}")
+    if levels == ("status",) and is_object(payload):  # Shelly Motion has no plain topics.
+        status = json_object(payload)
+        for name, field in _MOTION_FIELDS.items():
+            seen.value(f"{device}.{field}", status.get(name))
+        return None
     if is_object(payload):
         return seen.ignore("a copy of what the plain topics say")
     if levels[0] == "input":  # 0 or 1, which is a position and not a number
@@ -91,13 +98,20 @@ def _read_notification(seen: Observation, device: str) -> None:
     notification = decode(seen.message.payload, _NOTIFICATION)
     seen.set_time(sent := notification.params.pop("ts", None))
     if notification.method in ("NotifyStatus", "NotifyFullStatus"):
-        # A full status comes on connecting, so the time of any change in it is unknown.
-        _report_status(seen, device, notification.params, baseline=notification.method == "NotifyFullStatus")
+        # A full status comes on connecting, so the time of any change in it is unknown. But a battery
+        # device wakes for the change, and reports in no other way.
+        has_woken = b'"wakeup_reason"' in seen.message.payload
+        is_late = notification.method == "NotifyFullStatus" and not has_woken
+        _report_status(seen, device, notification.params, baseline=is_late)
     elif notification.method == "NotifyEvent":
         pushes = decode(seen.message.payload, _EVENTS).params.events
         check_count(len(pushes), "events")
         for push in pushes:
-            if push.component not in _HOUSEKEEPING and push.event not in (*_HALF_PUSHES, "config_changed"):
+            if (
+                push.component not in _HOUSEKEEPING
+                and push.event not in _HALF_PUSHES
+                and not _NO_EVENTS.fullmatch(push.event)
+            ):
                 seen.set_time(push.ts or sent)
                 seen.occurrence(f"{device}.{push.component}={push.event}")
 

@@ -1,0 +1,169 @@
+"""A signal's recent readings, in bounded memory, until they show its levels."""
+
+from array import array
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from edge_ne.trainer.core.arrays import Floats, Ints
+from edge_ne.trainer.core.timetext import HOUR
+from edge_ne.trainer.levels.crossings import Crossings, cross
+from edge_ne.trainer.levels.gaps import find_gaps
+from edge_ne.trainer.levels.levels import CODES, MOST_LEVELS, Levels, level_names
+
+CAPACITY = 512  # readings, of 16 bytes each
+
+_MOST_CROSSINGS = 3 * CAPACITY // 8  # More could not be kept through thinning.
+_FEWEST_RUNS, _LONGER_THAN_A_PROGRAMME = 3, 3 * HOUR
+_PLENTY_OF_RUNS = 12
+_GROWTH = 1 / 4  # of the readings or of their time, between one look at them and the next
+_FEWEST_READINGS = 5
+_PHASES = (0.5, 24)  # Changes of level in a run. Fewer are a choice of speed, and more a machine's cycles.
+_OFF = 0.1  # of the next level
+_MARGIN = 0.1  # of the range, on either side of it
+_RISES_OF_A_COUNTER = 3  # for each reset
+_LARGEST = 1e100  # So that no difference overflows.
+
+
+class Trace:
+    """Each reading holds until the next, so one that repeats the last is not kept.
+
+    Attributes:
+        crossings: Of the gaps that the last look found. While it is 0, nothing here is worth storing.
+    """
+
+    def __init__(self, stored: bytes = b"") -> None:
+        both = array("d", stored)
+        self._times, self._values = both[: len(both) // 2], both[len(both) // 2 :]
+        self._may_be_codes = CODES.issuperset(self._values)
+        self._next_count, self._next_time = _FEWEST_READINGS, np.inf
+        self._rises = self._resets = self._falls = self.crossings = 0
+
+    def __bytes__(self) -> bytes:
+        return bytes(self._times + self._values)
+
+    def __iter__(self) -> Iterator[tuple[float, float]]:
+        return zip(self._times, self._values, strict=True)
+
+    def add(self, time: float, value: float, *, codes: bool = True) -> Levels | None:
+        """Take a reading, and give the levels once they are sure. `codes` lets 0 and 1 be a flag."""
+        times, values = self._times, self._values
+        if times and time < times[-1] - HOUR:  # The clock was wrong, or this is an older file.
+            del times[:], values[:]
+        if (times and (value == values[-1] or time < times[-1])) or abs(value) > _LARGEST:
+            return None
+        if times:
+            self._rises += value > values[-1]
+            self._falls += value < values[-1]
+            self._resets += 0 <= value < _OFF * values[-1]
+        if times and time == times[-1]:
+            del times[-1], values[-1]
+        times.append(time)
+        values.append(value)
+        self._may_be_codes &= value in CODES
+        if self._may_be_codes and codes and len(values) <= _MOST_CROSSINGS and (found := _codes(values)):
+            return found
+        if len(times) < self._next_count and time < self._next_time:
+            return None
+        return self._look(is_last=False)
+
+    def conclude(self) -> Levels | None:
+        """No more is coming, so less evidence has to do."""
+        if set(self._values) == {0, 1}:
+            return _as_codes([0, 1])
+        found = _codes(self._values) if self._may_be_codes else None
+        return found or (self._look(is_last=True) if len(self._times) >= _FEWEST_READINGS else None)
+
+    def _look(self, *, is_last: bool) -> Levels | None:
+        times, values = np.array(self._times), np.array(self._values)
+        seconds = np.diff(times, append=times[-1] + np.median(np.diff(times)) if len(times) > 1 else 1)
+        now, is_full = times[-1] + seconds[-1], len(times) >= CAPACITY
+        found = [cross(gap, times, values, now) for gap in find_gaps(values, seconds)]
+        counts = self._falls == self._resets and self._rises >= _RISES_OF_A_COUNTER * self._resets
+        sure = [each for each in found if each.is_sure and not counts]
+        if any(_is_enough(each, is_last=is_last, is_full=is_full) for each in sure):
+            return _levels(sure, values, seconds)
+        kept = [each for each in found if each.is_promising and each.raw <= _MOST_CROSSINGS]
+        self.crossings = sum(each.raw for each in kept)
+        if is_full:
+            which = _thinned(kept, times, values)
+            self._times, self._values = array("d", times[which]), array("d", values[which])
+        self._next_count = min(len(self._times) + max(int(_GROWTH * len(self._times)), 2), CAPACITY)
+        self._next_time = times[-1] + _GROWTH * (times[-1] - self._times[0])
+        return None
+
+
+def _is_enough(crossings: Crossings, *, is_last: bool, is_full: bool) -> bool:
+    runs, times = crossings.runs, crossings.times
+    if runs >= (2 if is_last else _PLENTY_OF_RUNS) or (is_full and crossings.raw > _MOST_CROSSINGS):
+        return True
+    return runs >= _FEWEST_RUNS and times[-1] - times[0] >= _LONGER_THAN_A_PROGRAMME
+
+
+def _levels(sure: list[Crossings], values: Floats, seconds: Floats) -> Levels:
+    """The lowest gap needs no runs of its own: a machine may have cycled all day, and been off once."""
+    kept = [each for each in sure if each.runs > 1 or each is sure[0] or each.raw > _MOST_CROSSINGS]
+    kept = kept[: MOST_LEVELS - 2]
+    usual = _medians(kept, values, seconds)
+    lowest, highest = float(values.min()), float(values.max())
+    has_off = max(usual[0], -lowest) <= _OFF * usual[1]
+    if has_off and len(kept) > 1 and _are_phases(kept):
+        kept = kept[:1]
+        usual = _medians(kept, values, seconds)
+    margin = _MARGIN * (highest - lowest)
+    return Levels(
+        names=level_names(len(usual), has_off=has_off),
+        usual=usual,
+        steps=tuple(each.step for each in kept),
+        lowest=lowest - max(margin, usual[0] - lowest),
+        highest=highest + max(margin, highest - usual[-1]),
+    )
+
+
+def _are_phases(crossings: list[Crossings]) -> bool:
+    """Whether the levels above `off` are those of one programme, which is better told as one run."""
+    outer, inner = crossings[0], np.concatenate([each.times for each in crossings[1:]])
+    changes = len(np.setdiff1d(inner, outer.times))
+    return bool(outer.runs) and _PHASES[0] <= changes / outer.runs <= _PHASES[1]
+
+
+def _medians(crossings: list[Crossings], values: Floats, seconds: Floats) -> tuple[float, ...]:
+    order = values.argsort()
+    up_to = np.concatenate([[0], seconds[order].cumsum()])
+    edges = [0, *values[order].searchsorted([each.step.above for each in crossings]), len(values)]
+    middles = [(up_to[start] + up_to[end]) / 2 for start, end in pairwise(edges)]
+    return tuple(values[order][up_to[1:].searchsorted(middles)].tolist())
+
+
+def _thinned(crossings: list[Crossings], times: Floats, values: Floats) -> Ints:
+    """The readings to keep: each spell's first, and as many at even times within it as there is room for."""
+    level = sum(each.step.sides(values).astype(int) for each in crossings) + np.zeros(len(values))
+    firsts = np.flatnonzero(np.diff(level, prepend=-1))
+    if not 1 < len(firsts) <= _MOST_CROSSINGS + 1:
+        return np.arange(len(times) // 2, len(times))
+    shares = np.linspace(0, 1, 3 * CAPACITY // 4 // len(firsts), endpoint=False)
+    wanted = times[firsts, None] + shares * np.diff(times[firsts], append=times[-1])[:, None]
+    return np.unique(np.append(times.searchsorted(wanted.ravel(), "right") - 1, len(times) - 1))
+
+
+def _codes(values: "array[float]") -> Levels | None:
+    """A flag once it has come back, or a mode once each of its values has, unless it counts or wanders."""
+    distinct = sorted(set(values))
+    if distinct == [0, 1]:
+        return _as_codes(distinct) if len(values) > 2 else None
+    if not 1 < len(distinct) <= MOST_LEVELS or distinct[0] > 1:
+        return None
+    if min(map(values.count, distinct)) < _FEWEST_RUNS:
+        return None
+    changes = list(pairwise(values))
+    wanders = len(distinct) > 3 and all(abs(new - old) == 1 for old, new in changes)
+    resets = {old for old, new in changes if new == distinct[0]}
+    counts = len(resets) > 1 and all(new in (old + 1, distinct[0]) for old, new in changes)
+    return None if wanders or counts else _as_codes(distinct)
+
+
+def _as_codes(values: list[float]) -> Levels:
+    return Levels(
+        names=tuple(f"{value:.0f}" for value in values), usual=tuple(map(float, values)), highest=max(values)
+    )
