@@ -1,22 +1,30 @@
-"""What the daemon would make of each message, without learning anything."""
+"""What the daemon would make of each message, and `train` of each row, without learning anything."""
 
 import time
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_ne.firmware_bridge.files.captures import read_messages, replay
-from edge_ne.firmware_bridge.files.lines import OnBadRow, read_lines
+import msgspec
+
+from edge_ne.firmware_bridge.files.captures import replay
+from edge_ne.firmware_bridge.files.kinds import Capture, Table, open_file
+from edge_ne.firmware_bridge.files.lines import OnBadRow
 from edge_ne.firmware_bridge.files.options import FileOptions
+from edge_ne.firmware_bridge.files.reader import FirstProblem, table_entries
+from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import Message, Reading
 from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.events import Availability, Entry, Event
 from edge_ne.trainer.core.timetext import format_instant
 
 _REMEMBERED_EVENTS = 50_000
 _SHOWN_BYTES = 100
+_MOST_PUBLISHERS = 10_000
 
 
 class Step(NamedTuple):
@@ -57,29 +65,74 @@ def _printable(text: str) -> str:
 
 
 class Preview:
-    """Translates messages, and drops repeated events as the daemon does."""
+    """Translates messages and files, and drops repeated events as the daemon does.
+
+    Attributes:
+        publishers: The messages of each preset and base topic that `auto` has found.
+        is_table: The file is one, so its steps have no messages.
+    """
 
     def __init__(self, options: FileOptions) -> None:
-        self._options = options
-        self.translator = options.translator()
+        self.gauges = options.gauges or Gauges()
+        self._options = replace(options, gauges=self.gauges)
+        self.translator = self._options.translator()
+        self.publishers: Counter[tuple[str, str]] = Counter()
+        self.is_table = False
         self._seen: OrderedDict[object, None] = OrderedDict()
 
-    def of_capture(self, path: Path, on_bad_row: OnBadRow) -> Iterator[Step]:
-        message = None
+    def of_file(self, path: Path, on_bad_row: OnBadRow) -> Iterator[Step]:
+        problems = FirstProblem(on_bad_row)
         try:
-            lines = read_lines(path, self._options.encoding, on_bad_row)
-            for _, message in read_messages(lines, self._options.zone, on_bad_row):
-                yield from self.of_message(message)
-            if message is None:
-                raise EdgeNeError("it holds no message: record some with mosquitto_sub -t '#' -F %j")
+            with open_file(path, self._options, problems.report) as content:
+                self.is_table = isinstance(content, Table)
+                if isinstance(content, Table):
+                    yield from self._of_table(table_entries(path, content, self._options, problems))
+                else:
+                    yield from self._of_capture(content)
         except EdgeNeError as error:
             raise EdgeNeError(f"{path}: {error}") from None
 
+    of_capture = of_file
+
+    def found_config(self) -> str:
+        """`[[source]]` tables that read what `auto` has found, as it did."""
+        if not self.publishers:
+            raise EdgeNeError("no publisher was recognised: listen for longer, or see docs/publishers.md")
+        # The first source that takes a message reads it, so a base comes before those that cover it.
+        found = sorted(self.publishers, key=lambda each: (-each[1].count("/"), each))
+        tables = (
+            {"preset": preset, "topic": f"{base}/#", "levels": preset != "native" or None}
+            for preset, base in found
+        )
+        return "\n".join(
+            "[[source]]\n"
+            + msgspec.toml.encode({name: each for name, each in table.items() if each}).decode()
+            for table in tables
+        )
+
+    def _of_capture(self, capture: Capture) -> Iterator[Step]:
+        message = None
+        for _, message in capture.messages:
+            yield from self.of_message(message)
+        if message is None:
+            raise EdgeNeError("it holds no message: record some with mosquitto_sub -t '#' -F %j")
+        if events := list(self.translator.conclude()):
+            yield Step(None, Reading(events))
+
+    def _of_table(self, entries: Iterable[Entry]) -> Iterator[Step]:
+        for entry in entries:
+            if isinstance(entry, Event) and self._is_fresh(entry, UNKNOWN_ARRIVAL):
+                yield Step(None, Reading([entry]))
+            elif isinstance(entry, Availability):
+                yield Step(None, Reading(availability=[entry[:2]]))
+
     def of_message(self, message: Message) -> Iterator[Step]:
         before, reading = replay(self.translator, message)
+        if reading.publisher and len(self.publishers) < _MOST_PUBLISHERS:
+            self.publishers[reading.publisher] += 1
         if before:
             yield Step(None, Reading(before))
-        fresh = [event for event in reading.events if self._is_fresh(event, message)]
+        fresh = [event for event in reading.events if self._is_fresh(event, message.arrival)]
         if reading.events and not fresh:
             reading.ignored = "a repeat of an earlier event"
         reading.events = fresh
@@ -96,8 +149,8 @@ class Preview:
             if events := self.translator.due(time.time()):
                 yield Step(None, Reading(events))
 
-    def _is_fresh(self, event: Event, message: Message) -> bool:
-        if event.id is None and event.time in (None, message.arrival):
+    def _is_fresh(self, event: Event, arrival: float) -> bool:
+        if event.id is None and event.time in (None, arrival):
             return True
         identity = event.id or (event.name, event.time, event.key)
         if identity in self._seen:

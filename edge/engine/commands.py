@@ -17,12 +17,12 @@ _LONGEST_STAY = 366 * DAY  # So that it is not forgotten for ever.
 
 Action = Literal[
     "mute", "unmute", "pin", "unpin", "forget", "more", "less", "normal",
-    "freeze", "thaw", "away", "guests", "home", "ack", "snooze", "accept",
+    "freeze", "thaw", "away", "guests", "home", "ack", "snooze", "accept", "relearn",
 ]  # fmt: skip
 
 
 class Correction(msgspec.Struct, frozen=True):
-    """`target` is a watch, type, thing or incident. A snooze or a stay lasts from `time` to `until`."""
+    """`target` is a watch, type, thing, field or incident. A snooze or stay lasts from `time` to `until`."""
 
     action: Action
     target: str = ""

@@ -1,12 +1,14 @@
 """Changing the model under a state's learning, and keeping its own rules apart from the model's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
 from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.state import Site, State
-from edge_ne.edge.engine.watch_books import LINKS, Carried, read_carried, watch_books
+from edge_ne.edge.engine.watch_books import LINKS, Carried, levels_book, read_carried, watch_books
+from edge_ne.edge.ledger import Book
 from edge_ne.edge.watches.novel import Novel
 from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -47,13 +49,12 @@ def switch_model(state: State, switch: SwitchModel) -> None:
 
 
 def _take_watches(state: State, model: Model | None) -> None:
-    """A frozen model's watches take the place of the state's own. Any other's only fill the gaps."""
+    """A frozen model's watches and levels replace the state's own. Any other's only fill the gaps."""
     site, books = state.site, watch_books(state.ledger)
     carried, watches = read_carried(model.watches) if model and model.watches else (Carried(), {})
     for kind, book in books.items():
-        own = {id_: each for id_, each in book.items() if not each.brought}
-        brought = {each.id: replace(each, brought=True) for each in watches.get(kind, ())}
-        book.replace_all(own | brought if carried.frozen else brought | own)
+        _bring(book, {each.id: each for each in watches.get(kind, ())}, overrule=carried.frozen)
+    _bring(levels_book(state.ledger), carried.levels, overrule=carried.frozen)
     frozen_by_owner = site.frozen and not site.frozen_by_model
     site.frozen, site.frozen_by_model = (
         frozen_by_owner or carried.frozen,
@@ -66,6 +67,12 @@ def _take_watches(state: State, model: Model | None) -> None:
         split = Units(site.units).split
         heard = {split(name)[0] for name in state.knowledge.own.histories} if carried.frozen else set()
         books[Novel.name][Novel.name] = replace(vocabulary, known=vocabulary.known | heard)
+
+
+def _bring(book: Book[str, Any], rows: Mapping[str, Any], *, overrule: bool) -> None:
+    own = {id_: each for id_, each in book.items() if not each.brought}
+    brought = {id_: replace(each, brought=True) for id_, each in rows.items()}
+    book.replace_all(own | brought if overrule else brought | own)
 
 
 def link_stated_rules(state: State) -> None:

@@ -6,7 +6,7 @@ from edge_ne.edge.engine.arming import is_named
 from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
-from edge_ne.edge.engine.watch_books import watch_books
+from edge_ne.edge.engine.watch_books import levels_book, watch_books
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.watches.contract import ALL
 from edge_ne.edge.watches.novel import Novel
@@ -22,6 +22,8 @@ def carry_out(correction: Correction, watching: Watching, time: Seconds) -> None
             _forget(watching, target)
         case "freeze" | "thaw":
             _set_frozen(watching, correction.action == "freeze", time)
+        case "relearn":
+            levels_book(watching.state.ledger).pop(target, None)
         case "ack":
             watching.incidents.acknowledge(target, time)
         case "snooze":

@@ -1,6 +1,7 @@
-"""Where the watches are kept, and the form in which they travel in a model."""
+"""Where the watches and the levels of numbers are kept, and the form in which they travel in a model."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
@@ -11,13 +12,16 @@ from edge_ne.edge.ledger import Book, Ledger
 from edge_ne.edge.watches.contract import Kind
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.watches.watch import Capped, Link, Name, Watch
+from edge_ne.firmware_bridge.translate.gauges import MAX_SIGNALS, Gauges
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import LATEST
 from edge_ne.trainer.core.units import Units
+from edge_ne.trainer.levels.levels import Levels
 
 LINKS = "link"
 """Stands beside the kinds' names for the links, which several kinds share."""
 SIGNS = "signs of life"
+_LEVELS = "levels"
 
 Watches = Mapping[str, Mapping[str, Watch]]
 """By kind, and then by id."""
@@ -29,6 +33,7 @@ class Carried(msgspec.Struct, frozen=True):
     frozen: bool = False
     units: Annotated[tuple[Name, ...], msgspec.Meta(max_length=100)] = ()
     watches: dict[str, list[Any]] = {}
+    levels: Annotated[dict[Name, Levels], msgspec.Meta(max_length=MAX_SIGNALS)] = {}
 
 
 def watch_books(ledger: Ledger, kinds: Iterable[type[Kind[Any]]] = KINDS) -> dict[str, Book[str, Any]]:
@@ -36,9 +41,17 @@ def watch_books(ledger: Ledger, kinds: Iterable[type[Kind[Any]]] = KINDS) -> dic
     return {name: ledger.book(f"{name} watches", kind) for name, kind in types.items()}
 
 
+def levels_book(ledger: Ledger) -> Book[str, Levels]:
+    return ledger.book(_LEVELS, Levels)
+
+
+def gauges_of(ledger: Ledger) -> Gauges:
+    return Gauges(levels_book(ledger), ledger.book("traces", bytes))
+
+
 def is_learned(book: str) -> bool:
     """Whether a book holds what is normal, and not what is waiting or wrong."""
-    return book.endswith(" watches") or book in (SIGNS, "records")
+    return book.endswith(" watches") or book in (SIGNS, _LEVELS, "records")
 
 
 def carried_by(state: State) -> bytes:
@@ -53,7 +66,10 @@ def carried_by(state: State) -> bytes:
         ]
         for name, book in books.items()
     }
-    return msgspec.json.encode(Carried(state.site.frozen, state.site.units, watches), order="deterministic")
+    levels = dict(islice(levels_book(state.ledger).items(), MAX_SIGNALS))
+    return msgspec.json.encode(
+        Carried(state.site.frozen, state.site.units, watches, levels), order="deterministic"
+    )
 
 
 def read_carried(data: bytes) -> tuple[Carried, dict[str, list[Watch]]]:

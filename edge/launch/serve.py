@@ -11,6 +11,7 @@ from pathlib import Path
 
 from edge_ne.edge.config import Config
 from edge_ne.edge.daemon.loop import Daemon
+from edge_ne.edge.engine.watch_books import gauges_of
 from edge_ne.edge.services.fleet import Fleet
 from edge_ne.edge.services.home_assistant import HomeAssistant
 from edge_ne.edge.services.reporter import Reporter
@@ -30,6 +31,7 @@ def open_daemon(
     topics: Sequence[str] = (),
     presets: Sequence[str] = (),
     port: int = EMBEDDED_PORT,
+    levels: bool | None = None,
 ) -> Iterator[Daemon]:
     """A daemon that is ready to run, on the config's broker or else on an embedded one at `port`."""
     with ExitStack() as stack:
@@ -43,7 +45,13 @@ def open_daemon(
         config = state.completing(config, written=False)
         last_values: dict[str, bytes] = store.rows("last_values", bytes)
         translator = Translator(
-            config.source, topics=topics, presets=presets, zone=config.zone, memory=last_values
+            config.source,
+            topics=topics,
+            presets=presets,
+            zone=config.zone,
+            memory=last_values,
+            gauges=gauges_of(state.ledger),
+            levels=levels,
         )
         engine = start_engine(state, config, store.models, threads=1)
         if address is None:

@@ -3,13 +3,15 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
+from edge_ne.firmware_bridge.files.ids import Ids
 from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.firmware_bridge.files.reader import read_entries
+from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.trainer.core.events import Entry, Event
 from edge_ne.trainer.memory.origin import FileRead
 
@@ -32,7 +34,8 @@ class LogReader:
     """
 
     def __init__(self, options: FileOptions, known: Iterable[FileRead] = ()) -> None:
-        self._options, self._known = options, list(known)
+        self._gauges, self._ids = options.gauges or Gauges(), Ids()
+        self._options, self._known = replace(options, gauges=self._gauges), list(known)
         self._events: list[Event] = []
         self._reports: list[Entry] = []
         self._names: dict[str, str] = {}
@@ -66,11 +69,7 @@ class LogReader:
         if any(file.size == size for file in same):
             log.warning("%s has been read before, so it is skipped", path)
             return
-        skipped, count, bad_before = (
-            max((file.events for file in same), default=0),
-            len(self._events),
-            self.bad_rows,
-        )
+        bad_before = self.bad_rows
 
         def report(line: int, cause: str) -> None:
             self.bad_rows += 1
@@ -78,18 +77,25 @@ class LogReader:
                 log.warning("%s, line %d: %s", path, line, cause)
 
         rows = read_entries(
-            path, self._options, report, lambda done: progress(f"Reading {path.name}", done, size)
+            path, self._options, report, lambda done: progress(f"Reading {path.name}", done, size), self._ids
         )
-        events = islice(self._only_events(rows), skipped, None)
         # One copy of each name serves all of its events.
-        self._events.extend(
-            Event(self._names.setdefault(event.name, event.name), *event[1:]) for event in events
-        )
+        events = [
+            Event(self._names.setdefault(each.name, each.name), *each[1:]) for each in self._only_events(rows)
+        ]
+        self._events += self._after(max(same, key=attrgetter("size")), events) if same else events
         if self.bad_rows - bad_before > _BAD_ROWS_SHOWN:
             log.warning("%s: %d bad rows in all were skipped", path, self.bad_rows - bad_before)
         if path.is_file():
-            self.files.append(FileRead(path.name, size, digests[size], skipped + len(self._events) - count))
+            until = max(event.time or 0 for event in events)
+            self.files.append(FileRead(path.name, size, digests[size], len(events), until))
             self._known.append(self.files[-1])
+
+    def _after(self, earlier: FileRead, events: list[Event]) -> list[Event]:
+        """Events from levels come in another order once those are known, so they cannot be counted off."""
+        if earlier.until is not None and any(map(self._gauges.gives, {event.name for event in events})):
+            return [event for event in events if (event.time or 0) > earlier.until]
+        return events[earlier.events :]
 
 
 def counted(events: Sequence[_Entry], stage: str, progress: Progress) -> Iterator[_Entry]:

@@ -9,6 +9,7 @@ import msgspec
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.unheard import warn_of_unheard
+from edge_ne.edge.engine.watch_books import gauges_of
 from edge_ne.edge.offline.logs import LogReader, Progress, counted
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
@@ -45,9 +46,8 @@ def train(
         state = store.open_state(config)
         engine = start_engine(state, state.completing(config), store.models)
         read_before = [file for origin in state.knowledge.origins for file in origin.files]
-        reader = LogReader(
-            replace(options, zone=engine.config.zone) if state.site.timezone else options, read_before
-        )
+        zone = engine.config.zone if state.site.timezone else options.zone
+        reader = LogReader(replace(options, zone=zone, gauges=gauges_of(state.ledger)), read_before)
         events = reader.read(paths, progress)
         learned = engine.learn(counted(events, "Learning", progress))
         engine.note_files(reader.files)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge_ne.commands.file_options import Presets, Timezone
+from edge_ne.commands.file_options import Levels, Presets, Timezone
 from edge_ne.commands.options import (
     BrokerOption,
     Budget,
@@ -50,6 +50,7 @@ def serve(
     ] = None,
     topic: Topics = None,
     preset: Presets = None,
+    levels: Levels = None,
     trust: Annotated[
         list[Path] | None, typer.Option(metavar="PUBKEY", help="Accept what this key has signed.")
     ] = None,
@@ -79,14 +80,14 @@ def serve(
         http=http,
         home_assistant=home_assistant or None,
     )
-    with open_daemon(state, config, topic or (), preset or (), port) as daemon:
+    with open_daemon(state, config, topic or (), preset or (), port, levels) as daemon:
         run_until_signalled(daemon)
 
 
 @app.command()
 @grouped
 def replay(
-    file: Annotated[Path, typer.Argument(help="A log: CSV or JSON Lines, plain or gzipped.")],
+    file: Annotated[Path, typer.Argument(help="A log, a table of readings or a capture.")],
     broker: BrokerOption,
     files: FileFlags,
     to: Annotated[str, typer.Option(metavar="TOPIC", help="The topic to publish on.")] = "events/replay",

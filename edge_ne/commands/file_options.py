@@ -34,3 +34,26 @@ DateOrder = Annotated[
 ]
 TimeUnit = Annotated[file_options.TimeUnit | None, _file_option("--time-unit", "What a numeric time counts.")]
 Encoding = Annotated[str, _file_option("--encoding", "The text encoding, if it is not utf-8.", "NAME")]
+ReadAs = Annotated[
+    file_options.ReadAs | None, _file_option("--read-as", "What a table's rows are, if the guess is wrong.")
+]
+ValueColumn = Annotated[
+    str | None, _file_option("--value-column", "The column of a name's state or reading.", "NAME")
+]
+EndColumn = Annotated[
+    str | None, _file_option("--end-column", "The column of the time when a row ends.", "NAME")
+]
+TimeFormat = Annotated[
+    str | None, _file_option("--time-format", "The form of the times, as in '%y%m%d %H%M%S'.", "FORM")
+]
+Decimal = Annotated[
+    file_options.DecimalMark | None, _file_option("--decimal", "How to read a number such as 1,234.")
+]
+Levels = Annotated[
+    bool | None,
+    typer.Option(
+        "--levels/--no-levels",
+        show_default="with auto, and for tables",
+        help="Learn the levels of numbers, and make events of them.",
+    ),
+]

@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Logs = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Logs: CSV or JSON Lines, plain or gzipped.")
+    list[Path],
+    typer.Argument(metavar="FILE...", help="Logs, tables of readings or captures, plain or gzipped."),
 ]
 
 
@@ -105,6 +106,7 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Learn and alert through a log in event time, as the daemon would have."""
+    from edge_ne.edge.engine.watch_books import gauges_of
     from edge_ne.edge.offline.backtest import Backtest, from_what_is_known
     from edge_ne.edge.offline.logs import LogReader, counted
 
@@ -115,7 +117,7 @@ def backtest(
     config = start.config
     test = Backtest(config, start, None if freeze_at is None else _instant(freeze_at, config))
     with progress_bar() as progress:
-        events = LogReader(files.options(config)).read_entries(logs, progress)
+        events = LogReader(files.options(config, gauges_of(start.state.ledger))).read_entries(logs, progress)
         alerts = list(test.run(counted(events, "Replaying", progress)))
     if incidents and not summary:
         print_incidents(list(test.incidents.values()), as_json, lines=True)

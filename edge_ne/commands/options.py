@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from edge_ne.commands import file_options
 from edge_ne.firmware_bridge.files.options import FileOptions
+from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.trainer.core.timetext import parse_duration
 from edge_ne.trainer.gradient.recipe import Recipe, Start
 
@@ -132,11 +133,19 @@ class FileFlags:
     date_order: file_options.DateOrder = None
     time_unit: file_options.TimeUnit = None
     encoding: file_options.Encoding = "utf-8"
+    read_as: file_options.ReadAs = None
+    value_column: file_options.ValueColumn = None
+    end_column: file_options.EndColumn = None
+    time_format: file_options.TimeFormat = None
+    decimal: file_options.Decimal = None
+    levels: file_options.Levels = None
 
-    def options(self, config: "Config") -> FileOptions:
+    def options(self, config: "Config", gauges: Gauges | None = None) -> FileOptions:
         fields = vars(self).copy()
         presets, topics = fields.pop("preset") or (), fields.pop("topic") or ()
-        return FileOptions(zone=config.zone, sources=config.source, topics=topics, presets=presets, **fields)
+        return FileOptions(
+            zone=config.zone, sources=config.source, topics=topics, presets=presets, gauges=gauges, **fields
+        )
 
 
 def _gradient(text: str) -> Any:

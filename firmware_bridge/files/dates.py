@@ -5,7 +5,7 @@ the file's times are surveyed once. If they too leave it open, the error names t
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from datetime import time as time_of_day
@@ -13,6 +13,8 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
+
+from dateutil import parser
 
 from edge_ne.firmware_bridge.files.options import DateOrder, FileOptions, TimeUnit
 from edge_ne.firmware_bridge.instants import epoch_seconds, rfc3339, within_range
@@ -42,15 +44,10 @@ _CLOCK = re.compile(
     r"\s*(?:(?P<sign>[-+])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?(?: UTC| \([\w ]+\))?$)?"
 )
 _DOTTED_CLOCK = re.compile(r"(?<=[0-9]{2} )[0-9]{1,2}\.[0-9]{2}(?:\.[0-9]{2})?$")
-_FILLER = re.compile(r"t|at|of|st|nd|rd|th|(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?")
-_PLAIN_DATES = [
-    "%Y %m %d",
-    *(
-        form.replace("M", month)
-        for form in ("%d M %Y", "M %d %Y", "%Y M %d", "%d M %y", "M %d %y")
-        for month in ("%b", "%B")
-    ),
-]
+CLOCK_ALONE = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?")
+_ENGLISH = parser.parserinfo()
+_FIRST_COLUMNS = 8  # among which a time is looked for
+_RECENT_EPOCH = re.compile(r"[12][0-9]{9}(?:[0-9]{3})?(?:[.,][0-9]+)?")
 _ORDERED_DATES = {
     DateOrder.DMY: ("%d %m %Y", "%d %m %y"),
     DateOrder.MDY: ("%m %d %Y", "%m %d %y"),
@@ -63,7 +60,9 @@ class TimeReader:
 
     def __init__(self, options: FileOptions, survey: Callable[[], Iterable[object]]) -> None:
         self._zone, self._order, self._unit = options.zone, options.date_order, options.time_unit
-        self._survey = survey
+        self._survey, self._format = survey, options.time_format
+        if self._format and not re.search("%[YyGc]", self._format):
+            raise EdgeNeError("--time-format needs the year, as in '%y%m%d %H%M%S'")
         self._numbers_are_dates: bool | None = False if self._unit else None
         self._previous, self._rising = 0.0, True
 
@@ -73,10 +72,13 @@ class TimeReader:
             return within_range(self._read(_stripped(value)))
         except BadInputError:
             raise
-        except (ValueError, OverflowError):
-            raise BadInputError(f"the time {quote(value)} is not a real date and time") from None
+        except (ValueError, OverflowError, re.error):
+            advice = f" in the form {self._format}" if self._format else ": correct it, or set --time-format"
+            raise BadInputError(f"the time {quote(value)} is not a real date and time{advice}") from None
 
     def _read(self, value: object) -> float:
+        if self._format and value not in (None, ""):
+            return self._from_format(str(value), self._format)
         if (number := _as_number(value)) is not None:
             return self._from_number(number)
         if value is None or value == "":
@@ -84,6 +86,13 @@ class TimeReader:
         if not isinstance(value, str) or len(value) > _MAX_LENGTH:
             raise ValueError
         moment = rfc3339(value) or self._from_text(value)
+        return moment.timestamp() if moment.tzinfo else self._from_wall_clock(moment)
+
+    def _from_format(self, text: str, form: str) -> float:
+        if form.endswith(" %H%M%S"):  # A spreadsheet drops the first zeros, and 11500 is not ten to twelve.
+            date, _, clock = text.rpartition(" ")
+            text = f"{date} {clock:0>6}"
+        moment = datetime.strptime(text, form)  # noqa: DTZ007 - a wall clock, unless the form has %z
         return moment.timestamp() if moment.tzinfo else self._from_wall_clock(moment)
 
     def _from_number(self, number: float) -> float:
@@ -239,8 +248,8 @@ def _compact(text: str) -> datetime | None:
 @lru_cache(4096)
 def _meanings(date: str) -> dict[DateOrder | None, datetime]:
     """The day that a date means in each order that fits it, or under None if its order is plain."""
-    words = re.findall(r"[0-9]+|[^\W0-9_]+", date.lower().replace("sept ", "sep "))
-    text = " ".join(word for word in words if not _FILLER.fullmatch(word))
+    words = re.findall(r"[0-9]+|[^\W0-9_]+", date)
+    text = " ".join(word for word in words if not _ENGLISH.jump(word) and _ENGLISH.weekday(word[:3]) is None)
 
     def parsed(forms: Iterable[str]) -> datetime | None:
         for form in forms:
@@ -248,6 +257,28 @@ def _meanings(date: str) -> dict[DateOrder | None, datetime]:
                 return datetime.strptime(text, form)  # noqa: DTZ007 - a wall clock
         return None
 
-    if day := parsed(_PLAIN_DATES):
+    if day := _with_named_month(text) if any(map(_ENGLISH.month, words)) else parsed(["%Y %m %d"]):
         return {None: day}
     return {order: day for order, forms in _ORDERED_DATES.items() if (day := parsed(forms))}
+
+
+def _with_named_month(text: str) -> datetime | None:
+    """dateutil fills in what a date lacks, so all three parts must be there."""
+    with suppress(ValueError, OverflowError):
+        return parser.parse(text, default=_EPOCH, ignoretz=True) if len(text.split()) == 3 else None
+    return None
+
+
+def time_position(cells: Sequence[object]) -> int | None:
+    """The first cell that can hardly be anything but a date, or a recent count of seconds from 1970.
+
+    >>> time_position(["17", "1.5", "15.03.2024 18:05"]), time_position(["18:05", "1.2.3", "March"])
+    (2, None)
+    """
+    for at, cell in enumerate(cells[:_FIRST_COLUMNS]):
+        if len(text := str(cell).strip()) <= _MAX_LENGTH and re.search("[0-9]{2}", text):
+            date, clock = _date_and_clock(text)
+            is_date = (clock or re.search("[0-9]{4}", date)) and _meanings(date)
+            if is_date or _RECENT_EPOCH.fullmatch(text) or ("T" in text and _compact(text.removesuffix("Z"))):
+                return at
+    return None

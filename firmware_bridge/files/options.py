@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timezone, tzinfo
 from enum import Enum
 
+from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.firmware_bridge.translate.translator import SourceConfig, Translator
 
 
@@ -24,12 +25,27 @@ class TimeUnit(str, Enum):
     SPREADSHEET = "spreadsheet"
 
 
+class ReadAs(str, Enum):
+    """What a table's rows are. docs/files.md has an example of each."""
+
+    EVENTS = "events"
+    STATES = "states"
+    LONG = "long"
+    WIDE = "wide"
+    HISTORY = "history"
+
+
+class DecimalMark(str, Enum):
+    POINT = "point"
+    COMMA = "comma"
+
+
 @dataclass(frozen=True)
 class FileOptions:
     """Each None is worked out from the file, or is an error if the file leaves it open.
 
-    `zone` is that of times without an offset. `sources`, `topics` and `presets` are as for
-    `Translator`, and apply to captures and to Home Assistant's history.
+    `zone` is that of times without an offset. `sources`, `topics`, `presets`, `levels` and `gauges` are
+    as for `Translator`, but a table's levels are learned unless `levels` is False.
     """
 
     zone: tzinfo = timezone.utc
@@ -43,6 +59,23 @@ class FileOptions:
     sources: Sequence[SourceConfig] = ()
     topics: Sequence[str] = ()
     presets: Sequence[str] = ()
+    read_as: ReadAs | None = None
+    value_column: str | None = None
+    end_column: str | None = None
+    time_format: str | None = None
+    decimal: DecimalMark | None = None
+    levels: bool | None = None
+    gauges: Gauges | None = None
+
+    def named_columns(self) -> set[str]:
+        return {name for option, name in vars(self).items() if option.endswith("_column") and name}
 
     def translator(self) -> Translator:
-        return Translator(self.sources, topics=self.topics, presets=self.presets, zone=self.zone)
+        return Translator(
+            self.sources,
+            topics=self.topics,
+            presets=self.presets,
+            zone=self.zone,
+            gauges=self.gauges,
+            levels=self.levels,
+        )

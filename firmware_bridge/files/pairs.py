@@ -4,8 +4,8 @@ import csv
 from itertools import islice
 from pathlib import Path
 
+from edge_ne.firmware_bridge.files.cells import tidy_cell
 from edge_ne.firmware_bridge.files.lines import read_lines
-from edge_ne.firmware_bridge.files.reader import tidy_cell
 from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.trainer.core.errors import EdgeNeError
 
