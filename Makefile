@@ -8,8 +8,9 @@ demo: $(VENV)/.base
 	$(BIN)/edge-ne demo
 
 # Most tests wait on a broker or a clock, so there are more workers than cores.
+# Many start a process, which would compile its imports again wherever bytecode is turned off.
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist worksteal
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ from edge_ne.edge.engine.timers import Timers
 from edge_ne.edge.engine.watch_books import LINKS, SIGNS, Watches, watch_books
 from edge_ne.edge.ledger import Book
 from edge_ne.edge.priors import Prior
-from edge_ne.edge.watches.contract import Kind, Report
+from edge_ne.edge.watches.contract import ALL, Kind, Report
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
 from edge_ne.edge.watches.stuck import Stuck
 from edge_ne.edge.watches.watch import Link, Watch
@@ -159,7 +159,9 @@ class Watching:
         }
         offers = [Offer(cost / weights[id_], id_) for cost, id_ in offers]
         to_spend = budget.for_strays(self._budget, self.reserves)
-        chosen = budget.choose(offers, to_spend, self._chosen, self.incidents.ailing if self._budget else ())
+        # What was wrong before a freeze is normal by then, and has no claim on the budget.
+        urgent = self.incidents.ailing if self._budget and ALL not in renewed else ()
+        chosen = budget.choose(offers, to_spend, self._chosen, urgent)
         self._chosen.replace_all(
             {offer.watch: True for offer in offers if offer.cost and offer.watch in chosen}
         )

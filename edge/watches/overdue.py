@@ -29,6 +29,8 @@ class Overdue(Kind[Watch]):
         pair, key, link, tally = outcome.pair, expectation.key, outcome.pair.link, outcome.tally
         if not link or not tally:
             return
+        if link.leeway and any(self._was_ahead(head, expectation, link.leeway) for head in pair.heads):
+            return
         others = [
             time for head in pair.heads for time in self.desk.times_of(head, key, expectation.body_time)
         ]
@@ -62,6 +64,10 @@ class Overdue(Kind[Watch]):
         )
         if self.desk.tell(finding):
             self.desk.keep_waiting(expectation)
+
+    def _was_ahead(self, head: str, expectation: Expectation, leeway: float) -> bool:
+        time = self.desk.last_time(head, expectation.key, expectation.body_time)
+        return time is not None and time >= expectation.body_time - leeway
 
     def _resolve(self, expectation: Expectation, outcome: Outcome) -> None:
         lag, head = outcome.time - expectation.body_time, keyed(" or ".join(outcome.pair.heads), outcome.key)

@@ -117,7 +117,7 @@ class Unprompted(Kind[Link]):
 
     def _lacks_body(self, watch: Link, key: str | None, time: float) -> bool:
         """Whether the body is absent, or an earlier cycle's. One that is merely long ago is not."""
-        baseline, body = watch.baseline, self.desk.last_time(watch.body, key, time)
+        baseline, body = watch.baseline, self.desk.last_time(watch.body, key, time + watch.leeway)
         if body is None:
             return self.desk.remembers(watch.body, time - (baseline.wide or baseline.limit))
         head = self.desk.last_time(watch.heads[0], key, time - 0.001)

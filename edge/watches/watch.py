@@ -15,6 +15,7 @@ from edge_ne.trainer.limits.ceiling import Ceiling
 from edge_ne.trainer.limits.estimator import Band
 
 LONGEST_GRACE = 30.0
+_CYCLE_TO_LEEWAY = 10  # With less, a head that is ahead may be the last cycle's.
 _SHORTEST_GRACE = 2.0  # seconds: a busy broker or a weak radio link
 
 Name = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH + len(UNIT))]
@@ -96,6 +97,13 @@ class Link(Watch, frozen=True, kw_only=True):
     @property
     def is_stated(self) -> bool:
         return not self.baseline.fitted_on
+
+    @property
+    def leeway(self) -> Seconds:
+        """How far a head may be ahead of its body. Two that come all but at once can come in either order."""
+        baseline, band = self.baseline, self.baseline.bands[0]
+        at_once = baseline.precise and band.usual <= baseline.slack and not self.keyed
+        return band.high if at_once and _CYCLE_TO_LEEWAY * band.high < baseline.cycle else 0.0
 
     @property
     def grace(self) -> Seconds:

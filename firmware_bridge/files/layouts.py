@@ -120,8 +120,8 @@ class Layout:
         words = {
             ReadAs.STATES: f"each row is read as an event: the name in {names} with the state in {value}",
             ReadAs.LONG: f"it is read as a long table of readings: names in {names} and values in {value}",
-            ReadAs.WIDE: f"it is read as a wide table of readings, with {len(found.signals):,} signals"
-            + f", for each thing in {names}" * bool(names),
+            ReadAs.WIDE: "it is read as a wide table of readings, with a column for each signal"
+            + f" and a row for each {names}" * bool(names),
             ReadAs.HISTORY: "it is read as Home Assistant's history",
         }[self.reading]
         return words + ". --read-as events turns that off" * (self.options.read_as is None)
@@ -134,16 +134,20 @@ def _needed(header: Header, chosen: str | None, names: Sequence[str | None], rol
     return found
 
 
+def _check_width(signals: int) -> None:
+    if signals > MAX_SIGNALS:
+        raise BadInputError(
+            f"it has {signals:,} signals, and the limit is {MAX_SIGNALS:,}: keep fewer columns"
+        )
+
+
 def _signals(header: Header, taken: set[int | None]) -> tuple[tuple[int, str], ...]:
     names = plain_names(header)
     left_out = (*_INFLUX_OWN * ("_time" in header), "", "unnamed0", "index")
     signals = {
         header[at].strip(): at for at, name in enumerate(names) if at not in taken and name not in left_out
     }
-    if len(signals) > MAX_SIGNALS:
-        raise BadInputError(
-            f"it has {len(signals):,} signals, and the limit is {MAX_SIGNALS:,}: keep fewer columns"
-        )
+    _check_width(len(signals))
     if twice := [
         name for name, count in Counter(map(str.strip, header)).items() if count > 1 and name in signals
     ]:
@@ -206,11 +210,11 @@ def choose_layout(header: Header, rows: Sequence[list[Any]], options: FileOption
     if options.read_as is ReadAs.HISTORY or (is_history and options.read_as is None):
         return Layout(options, ReadAs.HISTORY)
     layout = _with_times(Layout(options), header, rows)
-    frame = layout.frame(header)
+    frame, left_out = layout.frame(header), _INFLUX_OWN * ("_time" in header)
     free = {
         name: _Column(name, [row[at] for row in rows])
         for at, name in reversed(list(enumerate(names)))
-        if at not in frame[:4] and not ("_time" in header and name in _INFLUX_OWN)
+        if at not in frame[:4] and name not in left_out
     }
     free = dict(reversed(free.items()))
     value = _chosen(header, options.value_column, usual.VALUE_NAMES, "value", free)
@@ -280,10 +284,16 @@ def _is_wide(
 
 
 def _wide(layout: Layout, header: Header, columns: list[_Column], name: _Column | None) -> Layout:
+    _check_width(len(columns))
+    # A word that changes in turn may be a thing's name or a state. Only readings beside it make it the first.
+    is_shared = any(column.is_numeric or column.is_switch for column in columns)
+
     def is_thing(column: _Column) -> bool:
         if column.name == "id" or column.name in usual.THING_NAMES:
             return column.is_label or (not column.is_switch and column.comes_in_turn and column.changes_often)
-        return column is name or (column.is_label and column.changes_often and column.comes_in_turn)
+        return column is name or (
+            column.is_label and column.changes_often and column.comes_in_turn and is_shared
+        )
 
     things = [column for column in columns if is_thing(column)]
     signals = [column for column in columns if column not in things and column.name != "id"]
@@ -332,11 +342,12 @@ def _owners(
 ) -> tuple[str, ...]:
     """The columns that tell apart signals of one name: InfluxDB's tags, the usual ones, and any that must."""
     rows: list[object] = list(zip(times, name.cells, strict=False))
-    owners = []
+    _check_width(len(others))
+    owners, is_influx = [], "_field" in header
     for column in others:
         parted = list(zip(rows, column.cells, strict=False))
         must = reading is ReadAs.LONG and column.comes_in_turn and len(set(parted)) >= 1.5 * len(set(rows))
-        if "_field" in header or must or (column.name in usual.THING_NAMES and any(column.values)):
+        if is_influx or must or (column.name in usual.THING_NAMES and any(column.values)):
             owners.append(column.name)
             rows = list(parted)
     return tuple(sorted(owners, key=lambda owner: owner != "measurement"))

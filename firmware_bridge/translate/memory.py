@@ -129,18 +129,25 @@ class Timers:
             if timer.event and f"{timer.event.source}/".startswith(f"{source}/"):
                 self.cancel(slot)
 
+    def overtaken(self, slot: str, own_time: float) -> list[Event]:
+        """End a slot's timer if the sender's clock is past it, as when a backlog arrives all at once."""
+        return self._end(slot) if slot in self._running and self._running[slot][2] <= own_time else []
+
     def due(self, now: float) -> list[Event]:
         if now < self._earliest:
             return []
         events = []
-        for slot, (timer, deadline, time) in list(self._running.items()):
+        for slot, (timer, deadline, _) in list(self._running.items()):
             if deadline == math.inf:
                 self.start(slot, timer, now)
             elif deadline <= now:
-                self.cancel(slot)
-                if timer.value is not None:
-                    self._memory.swap(slot, timer.value)
-                if timer.event:
-                    events.append(timer.event._replace(time=time))
+                events += self._end(slot)
         self._earliest = min((deadline for _, deadline, _ in self._running.values()), default=math.inf)
         return sorted(events, key=lambda event: event.time or 0.0)
+
+    def _end(self, slot: str) -> list[Event]:
+        timer, _, time = self._running[slot]
+        self.cancel(slot)
+        if timer.value is not None:
+            self._memory.swap(slot, timer.value)
+        return [timer.event._replace(time=time)] if timer.event else []

@@ -193,6 +193,7 @@ class Observation:
             self._gauged(field, number, levels, baseline, overrule)
         for threshold in thresholds:
             slot = self._slot(f"{field} > {threshold.above:g}")
+            self._catch_up(slot)
             if level := self._level(threshold, number, slot):
                 wait = 0.0 if self.historical else parse_duration(threshold.min_duration)
                 self._state(field, slot, level, wait, baseline, overrule)
@@ -227,7 +228,7 @@ class Observation:
         return None
 
     def _gauged(self, field: str, number: float, levels: Levels, baseline: bool, overrule: bool) -> None:
-        slot = self._slot(field)
+        self._catch_up(slot := self._slot(field))
         last = self.memory.get(slot)
         state, wait = levels.state(number, last)
         if state:
@@ -238,6 +239,10 @@ class Observation:
         if levels.steps and overrule and (state != "normal" or self.memory.get(slot)):
             self.memory.swap(slot, self.memory.get(slot) or "normal")
             self._state(field, slot, state, 0.0, baseline, overrule)
+
+    def _catch_up(self, slot: str) -> None:
+        if self.time is not None and not self.historical:
+            self._reading.events += self.source.timers.overtaken(slot, self.time)
 
     def _level(self, threshold: Threshold, number: float, slot: str) -> str | None:
         if number > threshold.above:

@@ -31,6 +31,24 @@ def changed(entity, old, new):
     return {"event_type": "state_changed", "event_data": {"entity_id": entity, **states}}
 
 
+def fired(kind, stamp):
+    state = {"state": stamp, "attributes": {"event_type": kind, "event_types": ["press", "hold"]}}
+    return {"event_type": "state_changed", "event_data": {"entity_id": "event.dial", "new_state": state}}
+
+
+def tags(**values):
+    listed = [
+        {"id": f"Line.Saw.{tag}", "v": value, "q": value is not None, "t": 1000 * T}
+        for tag, value in values.items()
+    ]
+    return {"timestamp": 1000 * T, "values": listed}
+
+
+def data_set(**fields):
+    message = {"DataSetWriterId": 3, "Timestamp": STAMP, "Payload": fields}
+    return {"MessageId": "a", "MessageType": "ua-data", "PublisherId": "kiln", "Messages": [message]}
+
+
 def rpc(method, **params):
     return {"src": "sauna", "method": method, "params": {"ts": T, **params}}
 
@@ -61,6 +79,7 @@ ENTRY = {
 TRAY = {"specversion": "1.0", "id": "k-4410", "source": "/oven/2", "type": "bakery.tray.loaded"}
 TRAY |= {"subject": "tray-88", "time": "2031-04-09T05:12:44Z"}
 VALVE = {"alias": 7, "timestamp": 1933477964310}
+WOKEN = {"wakeup_reason": {"boot": "deepsleep_wake", "cause": "status_update"}}
 E = Example
 
 EXAMPLES = {
@@ -112,6 +131,8 @@ EXAMPLES = {
         E("house/event/gate_bell/state", "2031-04-09T05:13:09.000+00:00", "event.gate_bell"),
         E("house/bus", changed("lock.cellar", "locked", "unlocked"), "lock.cellar=unlocked"),
         E("house/lock/cellar/state", "unlocked"),
+        E("house/bus", fired("hold", "2031-04-09T05:14:00+00:00"), "event.dial=hold"),
+        E("house/bus", fired("press", "2031-04-09T05:15:00+00:00"), "event.dial=press"),
         E("house/bus", changed("lock.attic", None, "locked")),
         E("house/bus", changed("lock.attic", "locked", None)),
         E(
@@ -152,6 +173,10 @@ EXAMPLES = {
         E("coop-node/event/feeder/state", {"event_type": "tip"}, "coop-node.feeder=tip"),
         E("coop-node/light/lamp/state", {"state": "OFF"}),
         E("coop-node/light/lamp/state", {"state": "ON", "brightness": 9}, "coop-node.lamp=ON"),
+        E("coop-node/switch/fan/state", "OFF"),
+        E("coop-node/binary_sensor/fan/state", "OFF"),
+        E("coop-node/switch/fan/state", "ON", "coop-node.switch.fan=ON"),
+        E("coop-node/binary_sensor/fan/state", "ON", "coop-node.binary_sensor.fan=ON"),
         E("coop-node/status", "offline", "-esphome/coop-node"),
         E("coop-node/debug", "[D][sensor:094]: 11.4"),
         E("homeassistant/status", "offline"),
@@ -187,6 +212,18 @@ EXAMPLES = {
             "sauna.input:0=single_push",
         ),
         E("sauna/online", "true", "+shelly/sauna"),
+        E(
+            "sauna/events/rpc",
+            rpc("NotifyEvent", events=[{"component": "script:1", "event": "ble.scan_result"}]),
+        ),
+        E("sump/events/rpc", rpc("NotifyFullStatus", **{"flood:0": {"alarm": False}}, sys=WOKEN)),
+        E(
+            "sump/events/rpc",
+            rpc("NotifyFullStatus", **{"flood:0": {"alarm": True}}, sys=WOKEN),
+            "sump.flood:0.alarm=true",
+        ),
+        E("shellies/landing/status", {"motion": False, "timestamp": 1, "bat": 80}),
+        E("shellies/landing/status", {"motion": True, "timestamp": 2, "bat": 80}, "landing.motion=true"),
     ],
     "frigate": [
         E("frigate/events", dog("new"), "orchard.dog.start"),
@@ -200,6 +237,8 @@ EXAMPLES = {
         E("frigate/orchard/dog/snapshot", b"\xff\xd8\xff\xe0\x00\x10JFIF"),
         E("frigate/orchard/motion", "OFF"),
         E("frigate/orchard/motion", "ON", "orchard.motion=ON"),
+        E("frigate/orchard/classification/bin", "empty"),
+        E("frigate/orchard/classification/bin", "full", "orchard.bin=full"),
         E("frigate/available", "stopped", "-frigate"),
     ],
     "deepstream": [
@@ -214,6 +253,7 @@ EXAMPLES = {
         E("dock/ds", frame(25), "bay-3.Forklift.leave bay-3.Vehicle.leave"),
         E("dock/ds", ENTRY, "bay-3.person.entry"),
         E("dock/ds", ENTRY | {"messageid": "m-2"}),
+        E("dock/ds", ENTRY | {"messageid": "m-3", "event": {"id": "e-2"}}, "bay-3.person.appear"),
     ],
     "sparkplug": [
         E("spBv1.0/dairy/DDATA/gw2/filler", sparkplug(VALVE | {"boolean_value": True})),
@@ -237,6 +277,26 @@ EXAMPLES = {
         E("spBv1.0/STATE/scada", {"online": True}),
         E("spBv1.0/dairy/NDEATH/gw2", sparkplug({"name": "bdSeq", "long_value": 3})),
         E("spBv1.0/dairy/NDEATH/gw2", sparkplug({"name": "bdSeq", "long_value": 4}), "-sparkplug/dairy/gw2"),
+    ],
+    "kepware": [
+        E("iotgateway/saw", tags(Running=False, Mode="hand", Amps=3.2)),
+        E("iotgateway/saw", tags(Running=True, Mode="auto"), "Line.Saw.Running=true Line.Saw.Mode=auto"),
+        E("iotgateway/saw", tags(Running=None)),
+    ],
+    "opcua": [
+        E("opcua/json/data/kiln", data_set(Door=False, Phase={"Value": "cool"})),
+        E("opcua/json/data/kiln", data_set(Door={"Type": 1, "Body": True}), "kiln/3.Door=true"),
+        E("opcua/json/data/kiln", data_set(Phase={"Value": "?", "Status": {"Code": 0x80000000}})),
+        E(
+            "opcua/json/data/kiln",
+            data_set(Phase={"Value": "fire", "SourceTimestamp": STAMP}),
+            "kiln/3.Phase=fire",
+        ),
+        E(
+            "opcua/json/status/kiln",
+            {"MessageType": "ua-status", "PublisherId": "kiln", "Status": 3},
+            "-opcua/kiln",
+        ),
     ],
     "cloudevents": [
         E("bakery/ce", TRAY | {"data": {}}, "/oven/2.bakery.tray.loaded"),

@@ -16,19 +16,6 @@ OSLO = ZoneInfo("Europe/Oslo")
 AT = datetime(2024, 3, 15, 18, 5, 9, tzinfo=timezone.utc).timestamp()
 
 
-@pytest.fixture
-def read(tmp_path):
-    """Reads content as a file, and gathers the bad rows in `read.bad`."""
-
-    def read(content, **options):
-        path = tmp_path / "log"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_events(path, FileOptions(**options), read.bad.__setitem__))
-
-    read.bad = {}
-    return read
-
-
 def log(*times):
     return "time;event\n" + "".join(f"{time};a\n" for time in times)
 

@@ -37,7 +37,6 @@ class Preset(NamedTuple):
 NATIVE = Preset(None, ("events/#",), "events")
 PRESETS = {
     "native": NATIVE,
-    "auto": Preset(auto.read),
     "zigbee2mqtt": Preset(zigbee2mqtt.read, ("zigbee2mqtt/#",), "zigbee2mqtt"),
     "homeassistant": Preset(homeassistant.read),
     "tasmota": Preset(tasmota.read, ("stat/#", "tele/#", "+/stat/+", "+/tele/+")),
@@ -50,6 +49,7 @@ PRESETS = {
     "kepware": Preset(kepware.read),
     "opcua": Preset(opcua.read),
     "general": Preset(general.read),
+    "auto": Preset(auto.read),
 }
 
 
