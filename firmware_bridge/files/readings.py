@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import msgspec
 from edge_ne.firmware_bridge.files.cells import Value
 from edge_ne.firmware_bridge.files.options import FileOptions, ReadAs
 from edge_ne.firmware_bridge.messages import BadInputError, Reading
-from edge_ne.firmware_bridge.translate.observation import Observation
+from edge_ne.firmware_bridge.translate.memory import MAX_VALUES
+from edge_ne.firmware_bridge.translate.observation import MAX_STATE_LENGTH, Observation
 from edge_ne.firmware_bridge.translate.presets import homeassistant
 from edge_ne.firmware_bridge.translate.translator import SourceConfig, Translator
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -75,6 +77,7 @@ class Readings:
         self._reading, self._has_numbers = reading, has_numbers
         self._skips_repeats = reading is ReadAs.WIDE and not self._config.presses
         self._previous: Record | None = None
+        self._spellings: dict[tuple[str, str], str] = {}
 
     def read(self, record: Record) -> Reading:
         seen = self.translator.observe(record.time)
@@ -91,7 +94,16 @@ class Readings:
                 seen.reject(str(error))
         return seen.reading()
 
+    def _as_first_spelled(self, name: str, state: str) -> str:
+        """`Idle`, `IDLE` and `idle.` are one state of a signal, or typing would pass for a change."""
+        plain = name, unicodedata.normalize("NFKC", state).casefold().removesuffix(".")
+        if len(self._spellings) < MAX_VALUES and len(state) <= MAX_STATE_LENGTH:
+            return self._spellings.setdefault(plain, state)
+        return self._spellings.get(plain, state)
+
     def _show(self, seen: Observation, name: str, field: str, value: Value) -> None:
+        if isinstance(value, str) and self._reading is not ReadAs.HISTORY:
+            value = self._as_first_spelled(name, value)
         if self._reading is ReadAs.HISTORY and not field:
             if not _ENTITY.fullmatch(name):
                 raise BadInputError("the entity_id is not of the form domain.name")

@@ -325,3 +325,11 @@ def test_any_table_gives_events_or_a_clear_error(tmp_path_factory, rows, separat
     except EdgeNeError as error:
         outcome = str(error).removeprefix(f"{path}: ")
     assert outcome
+
+
+@pytest.mark.parametrize("typed", ["IDLE", "idle", "Idle.", "Ｉｄｌｅ"])
+def test_a_state_that_is_typed_another_way_has_not_changed(read, typed):
+    modes = ["Idle", typed, "Run", typed, "Idle", "Run"]
+    rows = [f"{at(minute)},{mode}" for minute, mode in enumerate(modes)]
+    events = read(table("time,mode", *rows), read_as=ReadAs.WIDE)
+    assert told(events) == [(2, "mode=Run"), (3, "mode=Idle"), (5, "mode=Run")]
