@@ -140,7 +140,7 @@ def run_faults(
         novel = {event.name for event in events if event.name.startswith("novel/")}
         with suppress(TimeoutError):  # Whatever is missing by then is reported as lost.
             while (stored := daemon.events) < len(events):  # A long backlog is no loss while it shrinks.
-                until(lambda: daemon.events > stored)  # noqa: B023 - it is called at once
+                until(lambda: daemon.events > stored)
             until(lambda: novel <= {each.head for each in listener.alerts} and not listener.incidents_wrong)
         done.set()
         listening.result()
