@@ -1,6 +1,7 @@
 """The TOML config. Options on the command line take precedence over it."""
 
-from datetime import tzinfo
+import re
+from datetime import time, tzinfo
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -19,10 +20,32 @@ from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.memory.history import DEFAULT_KEEP
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_TEXT_LENGTH)]
+_HOURS = re.compile(r"\s*(\d\d?)(?:[:.](\d\d))?\s*(?:-|–|to)\s*(\d\d?)(?:[:.](\d\d))?\s*")
 
 
 class Duration(float):
     """Seconds, written as `30s` or `4h`."""
+
+
+class Hours:
+    """A part of each day, which may run past midnight.
+
+    >>> Hours("22:00-07:00").holds(time(6, 59)), Hours("22-7").holds(time(7))
+    (True, False)
+    """
+
+    def __init__(self, text: str) -> None:
+        match = _HOURS.fullmatch(text)
+        hour, minute, last_hour, last_minute = map(int, match.groups("0")) if match else (0, 0, 0, 0)
+        self._start, self._end = (hour % 24, minute), (last_hour % 24, last_minute)
+        if self._start == self._end or max(hour, last_hour) > 24 or max(minute, last_minute) > 59:
+            raise EdgeNeError(f"{text!r} is not a part of the day: write two times, as in 22:00-07:00")
+
+    def holds(self, clock: time) -> bool:
+        now = clock.hour, clock.minute
+        if self._start < self._end:
+            return self._start <= now < self._end
+        return now >= self._start or now < self._end
 
 
 class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -120,6 +143,12 @@ class Config(_Table, frozen=True):
     timezone: str | None = None
     provider: str = "auto"
     http: str | None = None
+    http_prefix: str = ""
+    actions: bool = False
+    token: str | None = None
+    notify: str | tuple[str, ...] = ()
+    remind: Duration | None = None
+    quiet_hours: Hours | None = None
     trust: tuple[str, ...] = ()
     home_assistant: bool = False
     units: str | tuple[str, ...] | None = None
@@ -129,6 +158,10 @@ class Config(_Table, frozen=True):
     source: tuple[SourceConfig, ...] = ()
     rule: tuple[HandRule, ...] = ()
     descriptions: dict[str, str] = {}
+
+    @property
+    def notify_urls(self) -> tuple[str, ...]:
+        return (self.notify,) if isinstance(self.notify, str) else self.notify
 
     @property
     def unit_patterns(self) -> tuple[str, ...] | None:
@@ -150,13 +183,13 @@ def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Config, dec_hook=_duration)
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Config, dec_hook=_from_text)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, EdgeNeError) as error:
         raise EdgeNeError(f"{path}: {error}") from None
 
 
-def _duration(_kind: type, value: object) -> Duration:
+def _from_text(kind: type, value: object) -> Duration | Hours:
     try:
-        return Duration(parse_duration(str(value)))
+        return Hours(str(value)) if kind is Hours else Duration(parse_duration(str(value)))
     except EdgeNeError as error:
         raise ValueError(str(error)) from None  # msgspec adds the key's place to this kind of error.

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from edge_ne.benchmarks.rig import MOSQUITTO, Mosquitto, Serve
 from tests.live import Observer
+from tests.webhook import Webhook
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -61,3 +62,10 @@ def serve(tmp_path):
 def observe():
     with ExitStack() as stack:
         yield lambda *arguments: stack.enter_context(closing(Observer(*arguments)))
+
+
+@pytest.fixture
+def webhook():
+    """Down until it is started."""
+    with closing(Webhook()) as hook:
+        yield hook

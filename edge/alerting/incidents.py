@@ -80,11 +80,13 @@ def closed_incidents(ledger: Ledger) -> Book[int, Incident]:
 class Incidents:
     """
     Attributes:
+        causes: By incident, its first finding.
         news: The incidents to publish, as they now stand. The engine takes them.
     """
 
     def __init__(self, ledger: Ledger) -> None:
-        self.open, self._closed = open_incidents(ledger), closed_incidents(ledger)
+        self.open, self.closed = open_incidents(ledger), closed_incidents(ledger)
+        self.causes: Book[str, Finding] = ledger.book("causes", Finding)
         self.news: list[Incident] = []
         self._by_tie = {tie: id_ for id_, row in self.open.items() for tie in row.ties}
         self._standing = {place: id_ for id_, row in self.open.items() for place in row.standing}
@@ -186,6 +188,7 @@ class Incidents:
             opened=alert.time,
             updated=alert.time,
         )
+        self.causes[incident.id] = replace(finding, claims=(), depends_on=())
         return OpenIncident(incident=incident, last=finding.time, ends=finding.time)
 
     def _grow(self, row: OpenIncident, finding: Finding) -> OpenIncident:
@@ -209,9 +212,10 @@ class Incidents:
         for index, places in ((self._by_tie, row.ties), (self._standing, row.standing)):
             for place in [place for place in places if index.get(place) == incident.id]:
                 del index[place]
-        number = max(self._closed, default=0) + 1
-        self._closed[number] = incident
-        self._closed.pop(number - _CLOSED_KEPT, None)
+        number = max(self.closed, default=0) + 1
+        self.closed[number] = incident
+        if dropped := self.closed.pop(number - _CLOSED_KEPT, None):
+            self.causes.pop(dropped.id, None)
         self.news.append(incident)
         self._deadlines.cancel(incident.id)
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from edge_ne.edge.daemon.watermark import Watermark
 from edge_ne.edge.engine.engine import Engine
@@ -14,6 +14,7 @@ from edge_ne.trainer.core.timetext import HOUR, say_duration
 
 _FIRST_HINT = 20  # seconds with no event, on a state that has never had one
 _LATER_HINT = 6 * HOUR  # Longer than most nights are quiet.
+_LOGGED_ELSEWHERE = ("connection", "config")
 
 log = logging.getLogger(__name__)
 
@@ -51,18 +52,19 @@ class Health:
             covers(granted, each) for granted in subscriptions.granted for each in self._filters
         )
 
-    def check(self, now: float) -> bool:
+    def check(self, now: float, of_services: Iterable[Problem]) -> bool:
         """Log each problem as it comes and goes, and say whether any has."""
         found = [
             *problems_of(self._link),
             *self._watermark.problems(now),
             *self._engine.problems(),
+            *of_services,
             *self._quiet(),
             *self._found,
         ]
         before = {problem.name: problem for problem in self.problems}
         for problem in found:
-            if not before.pop(problem.name, None) and problem.name != "connection":  # The link logs that.
+            if not before.pop(problem.name, None) and problem.name not in _LOGGED_ELSEWHERE:
                 log.warning("%s", problem)
         for problem in before.values():
             log.info("no longer so: %s", problem.cause)

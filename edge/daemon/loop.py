@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
@@ -14,13 +15,14 @@ from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.daemon.health import Health
 from edge_ne.edge.daemon.outbox import Outbox
-from edge_ne.edge.daemon.service import Service
+from edge_ne.edge.daemon.service import Rejection, Service
 from edge_ne.edge.daemon.watermark import Watermark
 from edge_ne.edge.daemon.worker import Worker
 from edge_ne.edge.engine.commands import Command
 from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
+from edge_ne.edge.ledger import Book
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import PROBLEMS, Store
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
@@ -37,6 +39,7 @@ _CHORES_EVERY = 0.25  # seconds
 _WARN_EVERY = DAY  # of written rules whose names have never come
 _BUSY_ABOVE = 500  # messages a second
 _REJECTIONS_LOGGED_A_MINUTE = 60
+_REJECTIONS_KEPT = 5
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +49,17 @@ class Daemon:
 
     Attributes:
         stopping: Set it, from any thread or a signal handler, to end `run`.
+        is_handing_over: This ends `run` too, but leaves the link up for another daemon.
+        rejections: The latest.
     """
 
     def __init__(self, device: str, store: Store, engine: Engine, translator: Translator, link: Link) -> None:
         self.device, self.folder, self.config, self.link = device, store.folder, engine.config, link
         self.view = EngineView(engine)
         self.services: list[Service] = []
-        self.stopping = False
+        self.stopping = self.is_handing_over = False
+        self.topics = translator.filters
+        self.rejections: deque[Rejection] = deque(maxlen=_REJECTIONS_KEPT)
         self._store, self._engine, self._translator = store, engine, translator
         self._alerts = Outbox(store, link, self.topic("alerts"), "alerts", Alert)
         self._incidents = Outbox(store, link, self.topic("incidents"), "incidents", Incident)
@@ -86,6 +93,7 @@ class Daemon:
     def reject(self, topic: str, cause: str) -> None:
         """Count and log a bad message."""
         self._engine.note_rejected()
+        self.rejections.append(Rejection(time.time(), topic[:200], cause))
         if (minute := int(time.monotonic() // 60)) != self._rejection_minute:
             self._rejection_minute, self._rejections_logged = minute, 0
         self._rejections_logged += 1
@@ -99,23 +107,24 @@ class Daemon:
         self._engine.obey(command)
         self.commit()
 
+    def book(self, name: str, kind: type[_T]) -> Book[str, _T]:
+        return self._engine.state.ledger.book(name, kind)
+
     def recent_alerts(self) -> list[Alert]:
         return list(self._alerts.recent)
 
     def run(self) -> None:
         """Serve until `stopping` is set. On an error nothing more is acknowledged, and the will is sent."""
         self._handlers = {topic: service for service in self.services for topic in service.topics}
-        self.link.filters = [
-            *self._translator.all_filters,
-            *self._handlers,
-            *self._outboxes,
-            self._sync_topic,
-        ]
+        self.link.take_over(
+            [*self._translator.all_filters, *self._handlers, *self._outboxes, self._sync_topic]
+        )
         try:
             self.commit()
             self._store.put(PROBLEMS, ())
-            while not self.stopping:
+            while not (self.stopping or self.is_handing_over):
                 self._step()
+            self.is_handing_over &= not self.stopping
             if self.link.connected:
                 self._engine.note_listening(time.time())
             self.commit()
@@ -126,7 +135,11 @@ class Daemon:
             self._worker.close()
             for service in self.services:
                 service.close()
-        self.link.close()
+        self.commit()
+        if self.is_handing_over:
+            self.link.flush(2)
+        else:
+            self.link.close()
 
     def _step(self) -> None:
         deliveries = self.link.poll(max(self._last_chores + _CHORES_EVERY - time.monotonic(), 0))
@@ -236,7 +249,7 @@ class Daemon:
         self._last_chores = time.monotonic()
         self._watermark.tick(now, wanted=self._engine.next_deadline <= now, is_idle=not self._handled)
         self._worker.busy, self._handled = self._handled > _BUSY_ABOVE * _CHORES_EVERY, 0
-        if self._health.check(now):
+        if self._health.check(now, (each for service in self.services for each in service.problems())):
             self._store.put(PROBLEMS, self.problems)
         self._recorder.obey_queued()
         self._worker.poll()

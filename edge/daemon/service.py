@@ -1,27 +1,42 @@
 """How a feature plugs into the daemon."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Command
 from edge_ne.edge.engine.view import EngineView
+from edge_ne.edge.ledger import Book
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
 from edge_ne.trainer.core.errors import Problem
 
 _T = TypeVar("_T")
 
 
+class Rejection(NamedTuple):
+    time: float
+    topic: str
+    cause: str
+
+
 class Host(Protocol):
-    """The daemon, as a service sees it. It reads the state through `view`, and changes it through `send`."""
+    """The daemon, as a service sees it. It reads the state through `view`, and changes it through `send`.
+
+    Attributes:
+        topics: The filters that events come on.
+    """
 
     device: str
     folder: Path
     config: Config
     link: Link
     view: EngineView
+    topics: list[str]
+    rejections: deque[Rejection]
+    is_handing_over: bool
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -34,6 +49,9 @@ class Host(Protocol):
 
     def send(self, command: Command) -> None:
         """Have the engine obey, and store the result."""
+
+    def book(self, name: str, kind: type[_T]) -> Book[str, _T]:
+        """Rows of the service's own, which are stored with the next commit."""
 
     def commit(self) -> None: ...
 
@@ -63,5 +81,9 @@ class Service:
     def tick(self) -> None:
         """Called about four times a second, with everything so far committed."""
 
+    def problems(self) -> Iterable[Problem]:
+        """What is wrong with the service."""
+        return ()
+
     def close(self) -> None:
-        """The daemon is stopping. The link may still be up."""
+        """The daemon is stopping, or handing over to one with a new config. The link may still be up."""

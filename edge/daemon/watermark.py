@@ -44,6 +44,7 @@ class Watermark:
         self._clock_offset = time.time() - time.monotonic()
         self._answered_at = math.inf
         self._last_ran = engine.state.heard
+        self._taken_over = link.connections if link.connected else None
         if engine.state.heard:
             engine.begin_gap()
 
@@ -61,7 +62,8 @@ class Watermark:
             yield Problem("clock", cause, CLOCK_FIX, grave=False)
 
     def regained(self, now: float) -> None:
-        self._engine.end_gap(now)
+        # Nothing goes unheard on a connection that one daemon hands to the next.
+        self._engine.end_gap(self._last_ran if self._link.connections == self._taken_over else now)
         self._engine.note_listening(now)
         self.in_backlog = self._link.resumed
         self._send_marker(now)

@@ -1,11 +1,12 @@
 """Each thing, what is watched of it and with what limit, or why nothing is yet."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 
 from edge_ne.edge.alerting.controls import Controls
+from edge_ne.edge.engine.watch_books import watch_books
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.watches.ceilings import FEWEST, FEWEST_DAYS
 from edge_ne.edge.watches.watch import Capped, Link
@@ -42,7 +43,14 @@ class WatchedThing(msgspec.Struct, frozen=True):
     why_not: str | None
 
 
-def overview(watching: Watching) -> list[WatchedThing]:
+def signals(watching: Watching) -> dict[str, bool]:
+    """Every thing, and whether anything of it is watched. It is much quicker than the `overview`."""
+    watched = {held.watch.signal for held in watching.held}
+    watched.update(parse_name(name).signal for link in watching.alerting_links for name in link.names)
+    return dict.fromkeys(things_of(watching.state.knowledge), False) | dict.fromkeys(watched, True)
+
+
+def overview(watching: Watching, only: Collection[str] | None = None) -> list[WatchedThing]:
     """In the order of their names."""
     things, controls = things_of(watching.state.knowledge), watching.state.site.controls
     watches = defaultdict(list)
@@ -64,9 +72,27 @@ def overview(watching: Watching) -> list[WatchedThing]:
             watches=watches[signal],
             why_not=_why_not(thing, controls) if thing and not watches[signal] else None,
         )
-        for signal in sorted({*things, *watches})
+        for signal in sorted({*things, *watches} if only is None else only)
         for thing in [things.get(signal)]
     ]
+
+
+def muted(watching: Watching) -> dict[str, str]:
+    """By watch's id or type's name, what has been muted, in words."""
+    targets, state = watching.state.site.controls.muted, watching.state
+    words = {
+        rule.id: f"{rule.body} → {' or '.join(rule.names[1:])}" for rule in state.rules if rule.id in targets
+    }
+    for kind, book in watch_books(state.ledger).items():
+        for watch in filter(None, map(book.get, targets)):
+            is_link = isinstance(watch, Link)
+            words[watch.id] = (
+                f"{watch.body} → {' or '.join(watch.heads)}" if is_link else f"{watch.signal}: {kind}"
+            )
+    for cause in watching.incidents.causes.values():
+        if cause.watch in targets:
+            words.setdefault(cause.watch, f"{cause.head}: {cause.kind}")
+    return {target: words.get(target, target) for target in sorted(targets)}
 
 
 def _of_link(link: Link, *, is_forward: bool) -> Iterator[tuple[str, Watched]]:

@@ -32,6 +32,8 @@ def carry_out(correction: Correction, watching: Watching, time: Seconds) -> None
             site.renewals |= watching.accept(target, time)
         case _:
             _set_control(site.controls, correction, time)
+            if correction.action == "mute":
+                watching.matcher.give_up([target])
             if correction.action in ("away", "guests", "home"):
                 stay = site.controls.stay_at(time)
                 message = (

@@ -1,6 +1,7 @@
 """What may be known of the engine from outside. Nothing that it gives can change the state."""
 
-from collections.abc import Container, Iterable, Mapping
+import heapq
+from collections.abc import Collection, Container, Iterable, Mapping
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,9 @@ from itertools import islice
 
 import msgspec
 
+from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.engine import overview
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.models import for_any_version, own_rules
 from edge_ne.edge.engine.queries import Answer, answer
@@ -16,11 +20,18 @@ from edge_ne.edge.engine.study import prior_of
 from edge_ne.edge.engine.watch_books import LINKS
 from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.watches.outcomes import Expectation
+from edge_ne.edge.watches.plots import Case
+from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.errors import Problem
+from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.origin import Origin
 
 _MOST_CLOCKS = 20
+_LONGEST_MESSAGE = 255  # characters: the most that a state holds in Home Assistant
+_NEIGHBOURS = 6  # types on either side of an alert
+_MOST_SUBJECTS = 12
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -42,6 +53,8 @@ class Status(msgspec.Struct, frozen=True):
     healthy: bool
     problems: tuple[Problem, ...]
     clock_offsets: dict[str, float]
+    mode: str
+    incident: str | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,8 @@ class Snapshot:
     alerting: frozenset[str]
     expectations: tuple[Expectation, ...]
     habits: Mapping[str, Habit]
+    links: Mapping[str, Link]
+    incidents: list[Incident]
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -71,8 +86,9 @@ class EngineView:
         """Rises whenever the rules may have changed."""
         return self._engine.revision
 
-    def status(self, *, online: bool = True, problems: tuple[Problem, ...] = ()) -> Status:
+    def status(self, *, online: bool = True, problems: tuple[Problem, ...] = (), now: Seconds = 0) -> Status:
         engine, state, matcher = self._engine, self._state, self._engine.watching.matcher
+        stay, foremost = state.site.controls.stay_at(now or state.heard), self.foremost_incident()
         return Status(
             events=state.knowledge.events,
             types=engine.types,
@@ -92,6 +108,8 @@ class EngineView:
             healthy=online and not any(problem.grave for problem in problems),
             problems=problems,
             clock_offsets=dict(islice(engine.clocks.offsets.items(), _MOST_CLOCKS)),
+            mode=stay.mode if stay else "home",
+            incident=foremost.message[:_LONGEST_MESSAGE] if foremost else None,
         )
 
     def site(self) -> Site:
@@ -113,16 +131,61 @@ class EngineView:
         """The ids of the rules that alert."""
         return self._engine.watching.alerting
 
-    def snapshot(self, *, online: bool = True, problems: tuple[Problem, ...] = ()) -> Snapshot:
+    def snapshot(self, *, online: bool, problems: tuple[Problem, ...], now: Seconds) -> Snapshot:
         watching = self._engine.watching
         return Snapshot(
-            self.status(online=online, problems=problems),
+            self.status(online=online, problems=problems, now=now),
             self.site(),
             tuple(self._state.learned),
             watching.alerting,
             tuple(watching.matcher.open.values()),
             dict(self._engine.habits),
+            watching.links,
+            self.open_incidents(),
         )
+
+    def open_incidents(self) -> list[Incident]:
+        return [row.incident for row in self._engine.watching.incidents.open.values()]
+
+    def closed_incidents(self) -> dict[int, Incident]:
+        """The latest, numbered in the order in which they closed."""
+        return dict(self._engine.watching.incidents.closed.items())
+
+    def foremost_incident(self) -> Incident | None:
+        """The oldest that nobody has answered, or else the oldest."""
+        return min(
+            self.open_incidents(),
+            key=lambda each: (each.acknowledged or bool(each.snoozed_until), each.opened, each.id),
+            default=None,
+        )
+
+    def cause_of(self, incident: str) -> Finding | None:
+        return self._engine.watching.incidents.causes.get(incident)
+
+    def case_of(self, incident: str) -> tuple[Case, list[str]] | None:
+        """An incident's first alert with its events, and the types that came nearest to it."""
+        if not (cause := self.cause_of(incident)):
+            return None
+        watching, knowledge = self._engine.watching, self._state.knowledge
+        link = next((each for each in watching.alerting_links if each.id == cause.watch), None)
+        signal, names = parse_name(cause.head).signal, knowledge.names()
+        own = [*(link.names if link else ()), *filter(None, [cause.body]), *cause.at_fault[:_MOST_SUBJECTS]]
+        own += islice((name for name in names if parse_name(name).signal == signal), _MOST_SUBJECTS)
+        own += watching.graph.leading_to(cause.head)[:_NEIGHBOURS]
+        near = heapq.nlargest(_NEIGHBOURS, names, lambda name: knowledge.latest(name, cause.time))
+        signs = list(watching.signs) if cause.whole_site else []
+        cue = [link.pairing.cue.name] if link and link.pairing.cue else []
+        copied = self.state_of(*own, *near, *signs, *cue).knowledge
+        return Case(cause, copied, link, signs, self._engine.config.zone), list({*own, *near})
+
+    def signals(self) -> dict[str, bool]:
+        return overview.signals(self._engine.watching)
+
+    def things(self, signals: Collection[str]) -> list[overview.WatchedThing]:
+        return overview.overview(self._engine.watching, signals)
+
+    def muted(self) -> dict[str, str]:
+        return overview.muted(self._engine.watching)
 
     def answer(self, body: str, head: str) -> Answer:
         state = self._state

@@ -28,7 +28,7 @@ _PATIENCE = 90
 def run_demo(say: Callable[[str], None], *, stay: bool = False) -> None:
     """Tell the story through `say`. With `stay`, the daemon then runs on until it is signalled."""
     alerts = Alerts(grace=Duration(2), unusual_time=False)
-    config = Config(device="demo", alerts=alerts, http=f"127.0.0.1:{free_port()}")
+    config = Config(device="demo", alerts=alerts, http=f"127.0.0.1:{free_port()}", actions=True)
     with (
         TemporaryDirectory() as folder,
         open_daemon(Path(folder), config, port=free_port()) as daemon,

@@ -17,6 +17,8 @@ import msgspec
 from edge_ne.edge.config import Config, load_config
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.priors import PriorModel
+from edge_ne.edge.services.notify.letters import Letter
+from edge_ne.edge.services.notify.targets import Errand, find_targets
 from edge_ne.edge.storage.database import FILE_NAME
 from edge_ne.edge.storage.store import Store
 from edge_ne.export.runtime import INSTALL_HINT, available_providers, open_scorer, runtime_problem
@@ -49,7 +51,13 @@ class Check(msgspec.Struct, frozen=True):
 
 
 def examine(
-    folder: Path | None, broker: str | None, path: Path | None, provider: str | None
+    folder: Path | None,
+    broker: str | None,
+    path: Path | None,
+    provider: str | None,
+    notify: Sequence[str] = (),
+    *,
+    send_test: bool = False,
 ) -> Iterator[Check]:
     """Each check as it finishes. Nothing is changed, and no broker is contacted unless one is named."""
     config, state = Config(), None
@@ -81,6 +89,7 @@ def examine(
         yield check_priors()
     device = config.device or (state and state.site.device) or "doctor"
     yield check_broker(broker or config.broker, device, Translator(config.source).all_filters)
+    yield from check_notifications(notify or config.notify_urls, device, send_test=send_test)
     yield check_clock(state)
     yield check_disk(folder)
 
@@ -163,6 +172,26 @@ def check_broker(url: str | None, device: str, filters: Sequence[str] = ()) -> C
             "broker", "failed" if problems[0].grave else "warning", problems[0].cause, problems[0].fix
         )
     return Check("broker", "ok", f"{address} returned a message in {1000 * took:.0f} ms")
+
+
+def check_notifications(urls: Sequence[str], device: str, *, send_test: bool) -> Iterator[Check]:
+    try:
+        targets = find_targets(urls)
+    except EdgeNeError as error:
+        yield Check("notify", "failed", *str(error).split(": ", 1))
+        return
+    if send_test and not targets:
+        yield Check("notify", "failed", "there is nowhere to send a test", "give --notify URL, or --config")
+    letter = Letter(f"{device}: a test from edge-ne", "Incidents will be told here.", "info")
+    for target in targets:
+        if not send_test:
+            yield Check("notify", "skipped", f"{target.name} is well formed", "give --send-test to try it")
+        elif cause := Errand.sending(letter, target).answer():
+            yield Check(
+                "notify", "failed", f"{target.name} took no test, as {cause}", "check its host and secrets"
+            )
+        else:
+            yield Check("notify", "ok", f"{target.name} has taken a test")
 
 
 def _round_trip(link: Link, topic: str) -> float | None:

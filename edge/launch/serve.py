@@ -1,67 +1,85 @@
-"""Putting a daemon together."""
+"""Putting a daemon together, and running it."""
 
 import gc
+import logging
 import re
 import signal
 import socket
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from edge_ne.edge.config import Config
 from edge_ne.edge.daemon.loop import Daemon
 from edge_ne.edge.engine.watch_books import gauges_of
+from edge_ne.edge.launch.reloading import Reloader
 from edge_ne.edge.services.fleet import Fleet
 from edge_ne.edge.services.home_assistant import HomeAssistant
+from edge_ne.edge.services.notify.service import Notifier
+from edge_ne.edge.services.notify.targets import find_targets
 from edge_ne.edge.services.reporter import Reporter
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import Store
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.translate.translator import Translator
+from edge_ne.trainer.core.errors import EdgeNeError
 
 EMBEDDED_PORT = 1883
 
+log = logging.getLogger(__name__)
 
-@contextmanager
-def open_daemon(
-    folder: Path,
-    config: Config,
-    topics: Sequence[str] = (),
-    presets: Sequence[str] = (),
-    port: int = EMBEDDED_PORT,
-    levels: bool | None = None,
-) -> Iterator[Daemon]:
-    """A daemon that is ready to run, on the config's broker or else on an embedded one at `port`."""
-    with ExitStack() as stack:
-        address = Address.parse(config.broker) if config.broker else None
-        store = stack.enter_context(Store(folder, write=True))
-        device = (
-            config.device or store.site().device or re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:64]
-        )
-        device_topic(device, "status")
-        session, state = f"edge-ne-{device}", store.open_state(config, device, mend=True)
+
+@dataclass(frozen=True)
+class Sources:
+    """What the command line adds to the config's sources."""
+
+    topics: Sequence[str] = ()
+    presets: Sequence[str] = ()
+    levels: bool | None = None
+
+
+class _Station:
+    """What lasts from one config to the next: the state folder's lock, and the connection to the broker."""
+
+    def __init__(self, stack: ExitStack, folder: Path, config: Config, sources: Sources, port: int) -> None:
+        self._stack, self._sources, self._port, self._first = stack, sources, port, config
+        self._address = Address.parse(config.broker) if config.broker else None
+        self._store = stack.enter_context(Store(folder, write=True))
+        host = re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:64]
+        self._device = config.device or self._store.site().device or host
+        device_topic(self._device, "status")
+        self._link: Link | None = None
+
+    def check(self, config: Config) -> Config:
+        """Raise for what can be seen to be wrong with a new config while the old daemon runs."""
+        if config.broker != self._first.broker or config.device not in (None, self._device):
+            raise EdgeNeError("`broker` and `device` change only with a restart")
+        Translator(config.source, zone=config.zone)
+        find_targets(config.notify_urls)
+        return config
+
+    def assemble(self, config: Config) -> Daemon:
+        """From what is stored, so any daemon before it must have stopped."""
+        store, sources = self._store, self._sources
+        state = store.open_state(config, self._device, mend=True)
         config = state.completing(config, written=False)
         last_values: dict[str, bytes] = store.rows("last_values", bytes)
         translator = Translator(
             config.source,
-            topics=topics,
-            presets=presets,
+            topics=sources.topics,
+            presets=sources.presets,
             zone=config.zone,
             memory=last_values,
             gauges=gauges_of(state.ledger),
-            levels=levels,
+            levels=sources.levels,
         )
         engine = start_engine(state, config, store.models, threads=1)
-        if address is None:
-            from edge_ne.firmware_bridge.mqtt.broker import (
-                embedded_broker,  # amqtt is large, and most sites do without it.
-            )
-
-            address = stack.enter_context(embedded_broker(port, first=session))
-        daemon = Daemon(device, store, engine, translator, Link(address, session=session))
-        daemon.services += [Reporter(daemon), Fleet(daemon)]
+        self._link = self._link or self._new_link()
+        daemon = Daemon(self._device, store, engine, translator, self._link)
+        daemon.services += [Reporter(daemon), Fleet(daemon), Notifier(daemon)]
         if config.home_assistant:
             daemon.services.append(HomeAssistant(daemon))
         if config.http:
@@ -70,13 +88,61 @@ def open_daemon(
             )
 
             daemon.services.append(WebPage(daemon))
-        yield daemon
+        return daemon
+
+    def _new_link(self) -> Link:
+        session, address = f"edge-ne-{self._device}", self._address
+        if address is None:
+            from edge_ne.firmware_bridge.mqtt.broker import (
+                embedded_broker,  # amqtt is large, and most sites do without it.
+            )
+
+            address = self._stack.enter_context(embedded_broker(self._port, first=session))
+        return Link(address, session=session)
+
+
+@contextmanager
+def open_daemon(folder: Path, config: Config, port: int = EMBEDDED_PORT) -> Iterator[Daemon]:
+    """A daemon that is ready to run, on the config's broker or else on an embedded one at `port`."""
+    with ExitStack() as stack:
+        yield _Station(stack, folder, config, Sources(), port).assemble(config)
+
+
+def serve(folder: Path, read_config: Callable[[], Config], sources: Sources, port: int) -> None:
+    """Run until SIGTERM or SIGINT. At SIGHUP a daemon with the new config takes over the connection."""
+    reloader = Reloader(lambda: station.check(read_config()))
+    signal.signal(signal.SIGHUP, lambda *_: setattr(reloader, "is_asked", True))
+    config = read_config()
+    with ExitStack() as stack:
+        station = _Station(stack, folder, config, sources, port)
+        reloader.daemon = station.assemble(config)
+        while True:
+            reloader.daemon.services.append(reloader)
+            run_until_signalled(reloader.daemon)
+            if not (reloader.daemon.is_handing_over and reloader.accepted):
+                return
+            try:
+                successor, config = station.assemble(reloader.accepted), reloader.accepted
+                log.info("the config has been read again")
+            except (EdgeNeError, OSError) as error:
+                reloader.refuse(error)
+                successor = station.assemble(config)
+            _stop_at_signals(successor)
+            successor.stopping |= reloader.daemon.stopping
+            reloader.daemon = successor
 
 
 def run_until_signalled(daemon: Daemon) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: setattr(daemon, "stopping", True))
+    _stop_at_signals(daemon)
     # Each read of the socket gives up the interpreter's lock. By default a study could keep it for 5 ms.
     sys.setswitchinterval(0.0005)
-    gc.freeze()  # What is loaded by now lives long, so the collector need not walk it again and again.
+    # What is loaded by now lives long, so the collector need not walk it again and again.
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
     daemon.run()
+
+
+def _stop_at_signals(daemon: Daemon) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: setattr(daemon, "stopping", True))

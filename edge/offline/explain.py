@@ -1,6 +1,6 @@
 """Why a pair is, or is not, a rule."""
 
-import math
+from collections.abc import Mapping
 from itertools import pairwise
 
 import msgspec
@@ -10,7 +10,8 @@ from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
 from edge_ne.edge.engine.watch_books import LINKS, watch_books
 from edge_ne.edge.watches.watch import Link
-from edge_ne.trainer.core.timetext import say_duration
+from edge_ne.trainer.core.names import is_trouble, same_signal
+from edge_ne.trainer.core.timetext import DAY, say_duration
 from edge_ne.trainer.discovery.confirm import (
     MIN_SUPPORT,
     best_test,
@@ -23,6 +24,8 @@ from edge_ne.trainer.discovery.evidence import Evidence, Test, Track
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.windows import Window, Windows
 from edge_ne.trainer.limits.baseline import DEPENDABLE, FEWEST_CASES
+
+_PLAINLY_ABOVE_CHANCE = 100  # times
 
 
 class Bar(msgspec.Struct, frozen=True):
@@ -42,7 +45,8 @@ class Explanation(msgspec.Struct, frozen=True):
     curve: list[Bar]
 
 
-def explain(state: State, body: str, head: str, bars: int = 24) -> Explanation:
+def explain(state: State, body: str, head: str, armed: Mapping[str, Link], bars: int = 24) -> Explanation:
+    """`armed` holds the links that alert, with the limits that they are held to."""
     knowledge = state.knowledge
     rules = {rule.id: rule for rule in state.rules}
     rule = rules.get(rule_id(body, head))
@@ -51,19 +55,21 @@ def explain(state: State, body: str, head: str, bars: int = 24) -> Explanation:
         return Explanation(body, head, None, unknown, [])
     windows = Windows(knowledge.settings)
     evidence = Evidence(Track.of(knowledge, body), Track.of(knowledge, head), knowledge)
-    reasons = _about_rule(rule, rules, state) if rule else _why_not(evidence, windows, state)
+    reasons = (
+        _about_rule(rule, rules, state, armed.get(rule.id)) if rule else _why_not(evidence, windows, state)
+    )
     if not rule and (reverse := rules.get(rule_id(head, body))):
         reasons.append(f"It works the other way round: {reverse.sentence()}.")
     return Explanation(body, head, rule, reasons, _curve(evidence, windows, rule, bars))
 
 
-def _about_rule(rule: Rule, rules: dict[str, Rule], state: State) -> list[str]:
+def _about_rule(rule: Rule, rules: dict[str, Rule], state: State, armed: Link | None) -> list[str]:
     reasons = [f"{rule.sentence()}."]
     reasons += [
         f"Check its spelling: {unknown_type(name, state.knowledge.names())}." for name in rule.unheard
     ]
     if not rule.manual:
-        reasons.append(f"That is {rule.lift:.3g} times what chance gives (p = {rule.p_value:.1g}).")
+        reasons.append(_against_chance(rule))
     if original := rules.get(rule.folded_into or ""):
         reasons.append(f"It is folded into {original.body} → {original.head}, which says nearly the same.")
     if rule.mark:
@@ -73,8 +79,12 @@ def _about_rule(rule: Rule, rules: dict[str, Rule], state: State) -> list[str]:
         reasons.append("It is muted, so it raises no expectation and no alert.")
     elif rule.manual or rule.pinned:
         reasons.append("It alerts whatever the budget.")
+    elif armed:
+        reasons.append(
+            f"It alerts when {rule.head} has not come within {say_duration(armed.baseline.limit)}."
+        )
     elif link := watch_books(state.ledger)[LINKS].get(rule.id):
-        reasons.append(_limits_of(link))
+        reasons.append(_why_unarmed(link))
     elif rule.is_dependable:
         reasons.append("It does not alert: nearer rules watch its head, or it is only the wait for a cycle.")
     else:
@@ -84,12 +94,22 @@ def _about_rule(rule: Rule, rules: dict[str, Rule], state: State) -> list[str]:
     return reasons
 
 
-def _limits_of(link: Link) -> str:
-    baseline = link.baseline
-    otherwise = "not at all" if baseline.wide is None else f"after {say_duration(baseline.wide)}"
+def _against_chance(rule: Rule) -> str:
+    if rule.lift > _PLAINLY_ABOVE_CHANCE:
+        return f"That is over {_PLAINLY_ABOVE_CHANCE} times what chance gives, which is no luck."
+    times = f"{rule.lift:.{0 if rule.lift >= 10 else 1}f}"
+    return f"That is {times} times what chance gives, and too often to be luck."
+
+
+def _why_unarmed(link: Link) -> str:
+    if all(map(is_trouble, link.heads)):
+        return "It does not alert, since nobody waits for trouble."
+    if same_signal(link.body, link.heads[0]):
+        return "It does not alert: how long a thing stays in one state is for `stuck` to judge."
     return (
-        f"It alerts after {say_duration(baseline.limit)} if the budget has room for its "
-        f"{baseline.cost:.2g} false alerts a day, and otherwise {otherwise}."
+        f"It does not alert: at {say_duration(link.baseline.limit)} it would do so needlessly about once in "
+        f"{say_duration(DAY / link.baseline.cost)}, and the budget has no room for that. "
+        "Pinning it makes it alert."
     )
 
 
@@ -102,10 +122,7 @@ def _why_not(evidence: Evidence, windows: Windows, state: State) -> list[str]:
     forgotten = rule_id(body.name, head.name) in knowledge.forgotten_pairs
     reasons = ["This rule was forgotten, so only events since then count."] * forgotten
     if scarce := [track for track in (body, head) if len(track) < MIN_SUPPORT]:
-        return reasons + [
-            f"{track.name} has come {len(track)} times, with bursts merged, and a rule takes {MIN_SUPPORT}."
-            for track in scarce
-        ]
+        return reasons + [_too_few(track, state) for track in scarce]
     if body.keyed != head.keyed:
         return [*reasons, "Only one of the two has keys, and events pair only within a key."]
     proposed = propose_for_pair(evidence, windows)
@@ -123,6 +140,17 @@ def _why_not(evidence: Evidence, windows: Windows, state: State) -> list[str]:
     return [*reasons, _counted(test), _verdict(test, needed)]
 
 
+def _too_few(track: Track, state: State) -> str:
+    events, gap = state.knowledge.events_of(track.name), say_duration(state.knowledge.settings.burst_gap)
+    came = f"{track.name} has come {events:,} time{'s' * (events != 1)}"
+    if events <= len(track):
+        return f"{came}, and a rule takes {MIN_SUPPORT}."
+    return (
+        f"{came}, but repeats within {gap} count as one, which leaves {len(track)} of the {MIN_SUPPORT} "
+        "that a rule takes. Leave longer pauses, or start a state with a shorter --burst-gap."
+    )
+
+
 def _counted(test: Test) -> str:
     window = f"{say_duration(test.window.low / 1000)} to {say_duration(test.window.high / 1000)}"
     return (
@@ -135,10 +163,7 @@ def _verdict(test: Test, needed: float) -> str:
     if not is_sizeable(test):
         return "That is too close to chance to be a rule. Two things that keep to the clock look like this."
     if test.surprise < needed or test.support < MIN_SUPPORT:
-        return (
-            f"That could be luck (p = {math.exp(-test.surprise):.1g}; among this many pairs a rule takes "
-            f"{math.exp(-needed):.0g}). More events may settle it."
-        )
+        return "Among this many pairs, that could be luck. More events may settle it."
     return "That passes, so either the latest bodies went unanswered or the next scan will list it."
 
 

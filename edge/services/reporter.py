@@ -56,7 +56,8 @@ class Reporter(Service):
             self._update_will()
 
     def close(self) -> None:
-        self._retain("status", self._status(online=False))
+        if not self._daemon.is_handing_over:
+            self._retain("status", self._status(online=False))
 
     def handle(self, delivery: Delivery) -> None:
         daemon, message = self._daemon, delivery.message
@@ -86,15 +87,19 @@ class Reporter(Service):
     def _status(self, *, online: bool = True) -> bytes:
         daemon = self._daemon
         problems = daemon.problems if online else ()
-        status = daemon.view.status(online=online, problems=problems)
+        status = daemon.view.status(online=online, problems=problems, now=time.time())
         if len(payload := msgspec.json.encode(status)) > self._link.room(daemon.topic("status")):
-            return msgspec.json.encode(replace(status, problems=problems[:1], clock_offsets={}))
+            return msgspec.json.encode(
+                replace(status, problems=problems[:1], clock_offsets={}, incident=None)
+            )
         return payload
 
     def _update_will(self) -> None:
         self._link.will = (
             self._daemon.topic("status"),
-            msgspec.json.encode(replace(self._daemon.view.status(online=False), clock_offsets={})),
+            msgspec.json.encode(
+                replace(self._daemon.view.status(online=False), clock_offsets={}, incident=None)
+            ),
         )
 
     def _retain(self, leaf: str, payload: bytes) -> None:

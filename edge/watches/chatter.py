@@ -1,10 +1,12 @@
 """`chatter`: a thing has sent far more events than it ever does."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
 from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.ceilings import FEWEST_DAYS, CeilingKind
 from edge_ne.edge.watches.contract import Desk, Lesson
 from edge_ne.edge.watches.watch import Capped
@@ -35,6 +37,7 @@ class Chatter(CeilingKind[Rush]):
     watch_type = Rush
     reserve = 0.1
     excused_by = ("guests",)
+    plot = staticmethod(partial(plots.rushes, window=_WINDOW))
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -13,6 +13,7 @@ from edge_ne.edge.alerting.controls import Mode
 from edge_ne.edge.ledger import Book
 from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
+from edge_ne.edge.watches.plots import Case, Plot
 from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.events import Event
@@ -231,6 +232,11 @@ class Kind(Generic[_Watch]):
     def describe(self, id_: str) -> str:
         """What would make an armed watch alert, in words that can follow its thing's name."""
         raise NotImplementedError
+
+    @staticmethod
+    def plot(case: Case) -> Plot | None:
+        """The quantity behind one of its alerts, if there is one to show. It runs on any thread."""
+        return None
 
     def offer(self, watches: Mapping[str, _Watch]) -> Iterable[Offer]:
         """The watches that could alert, each with its cost."""

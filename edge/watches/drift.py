@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 
 from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.contract import Desk, Kind, Lesson
 from edge_ne.edge.watches.outcomes import Outcome, Result
 from edge_ne.edge.watches.watch import Watch
@@ -35,6 +36,7 @@ class Drift(Kind[Run]):
     watch_type = Run
     results = (Result.ON_TIME, Result.LATE, Result.EARLY)
     excused_by = ("guests",)
+    plot = staticmethod(plots.lags)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 import numpy as np
 
 from edge_ne.edge.alerting.alerts import Finding
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.ceilings import CeilingKind, accepting
 from edge_ne.edge.watches.contract import Desk, Lesson
 from edge_ne.edge.watches.watch import Capped, Name
@@ -76,6 +77,7 @@ class Inactive(CeilingKind[Lull]):
     fewest_shares = 1
     excused_by = ("away",)
     hears_untimed = True
+    plot = staticmethod(plots.lulls)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.alerting.budget import Offer, choose
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.contract import Desk, Kind, Lesson
 from edge_ne.edge.watches.watch import Watch
 from edge_ne.trainer.core.arrays import Floats, Ints
@@ -49,6 +50,7 @@ class MissedRoutine(Kind[Appointment]):
     reserve = 0.15
     excused_by = ("away", "guests")
     hears_untimed = True
+    plot = staticmethod(plots.hours)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -1,6 +1,7 @@
 """`overdue`: a head has not come."""
 
 from edge_ne.edge.alerting.alerts import Claim, alert_id, keyed
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.contract import Kind
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
 from edge_ne.edge.watches.watch import Watch
@@ -14,6 +15,7 @@ class Overdue(Kind[Watch]):
     ending = "resolved"
     excused_by = ("away", "guests")
     results = (Result.MISSED, Result.LATE, Result.ON_TIME, Result.EARLY)
+    plot = staticmethod(plots.lags)
 
     def on_outcome(self, outcome: Outcome) -> None:
         if not (expectation := outcome.expectation) or not expectation.alerting:

@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_ne.edge.alerting.alerts import Claim, Finding
 from edge_ne.edge.priors import longest_gap
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.ceilings import CeilingKind, is_founded
 from edge_ne.edge.watches.contract import Desk, Lesson
 from edge_ne.edge.watches.watch import Capped, Name
@@ -64,6 +65,7 @@ class Silent(CeilingKind[Rest]):
     reserve = 0.25
     excused_by = ("away",)
     hears_untimed = True
+    plot = staticmethod(plots.rests)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -7,6 +7,7 @@ import msgspec
 from edge_ne.edge.alerting.alerts import Claim, Finding
 from edge_ne.edge.alerting.controls import Mode
 from edge_ne.edge.priors import Prior, longest_duration
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.ceilings import CeilingKind, is_founded
 from edge_ne.edge.watches.contract import Desk, Lesson
 from edge_ne.edge.watches.watch import Capped
@@ -37,6 +38,7 @@ class Stuck(CeilingKind[Capped]):
     reserve = 0.2
     fewest_shares = 20
     hears_untimed = True
+    plot = staticmethod(plots.spells)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from edge_ne.edge.alerting.alerts import keyed
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.contract import Kind
 from edge_ne.edge.watches.outcomes import Outcome, Result
 from edge_ne.edge.watches.watch import Watch
@@ -13,6 +14,7 @@ class _Mistimed(Kind[Watch]):
     ending = "cleared"
     results = (Result.ON_TIME, Result.LATE, Result.EARLY)
     fault: ClassVar[Result]
+    plot = staticmethod(plots.lags)
 
     def on_outcome(self, outcome: Outcome) -> None:
         link, lag, tally, expectation = outcome.pair.link, outcome.lag, outcome.tally, outcome.expectation

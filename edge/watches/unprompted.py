@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from edge_ne.edge.alerting.alerts import Finding, keyed
 from edge_ne.edge.alerting.budget import Offer
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.contract import Desk, Kind, Lesson
 from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.events import Event
@@ -30,6 +31,7 @@ class Unprompted(Kind[Link]):
     ending = "cleared"
     watch_type = Link
     excused_by = ("away", "guests")
+    plot = staticmethod(plots.lags_back)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

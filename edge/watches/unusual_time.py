@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.priors import Profile
+from edge_ne.edge.watches import plots
 from edge_ne.edge.watches.contract import Desk, Kind, Lesson
 from edge_ne.edge.watches.watch import Watch
 from edge_ne.trainer.core.events import Event
@@ -36,6 +37,7 @@ class UnusualTime(Kind[HoursWatch]):
     travels = False  # Hours belong to one site.
     reserve = 0.05
     excused_by = ("guests",)
+    plot = staticmethod(plots.hours)
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)

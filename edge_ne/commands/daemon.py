@@ -1,9 +1,12 @@
 """`demo`, `serve` and `replay`."""
 
 import logging
+import os
 import sys
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,14 +17,50 @@ from edge_ne.commands.options import (
     ConfigOption,
     FileFlags,
     Grace,
+    Notify,
     SiteOptions,
     StateOption,
     Topics,
     grouped,
 )
 from edge_ne.commands.output import AsJson, print_json, progress_bar, say
+from edge_ne.trainer.core.timetext import parse_duration
 
 app = typer.Typer()
+
+
+def _contact(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Telling and being told")
+
+
+@dataclass
+class ContactOptions:
+    notify: Notify = None
+    remind: Annotated[
+        str | None, _contact("Tell again this often, until it is acknowledged.", metavar="DURATION")
+    ] = None
+    quiet_hours: Annotated[str | None, _contact("Hold notifications back.", metavar="22:00-07:00")] = None
+    http: Annotated[
+        str | None, _contact("Serve the web page, on loopback unless HOST is given.", metavar="[HOST:]PORT")
+    ] = None
+    http_prefix: Annotated[str | None, _contact("Serve it under this path too.", metavar="/PATH")] = None
+    home_assistant: Annotated[bool, _contact("Appear in Home Assistant as a device.", "--home-assistant")] = (
+        False
+    )
+    actions: Annotated[bool, _contact("Take actions from the page and from Home Assistant.", "--actions")] = (
+        False
+    )
+
+    def settings(self) -> dict[str, object]:
+        """None leaves the config's."""
+        from edge_ne.edge.config import Duration, Hours
+
+        return {name: value or None for name, value in vars(self).items()} | {
+            "notify": tuple(self.notify or ()) or None,
+            "remind": Duration(parse_duration(self.remind)) if self.remind else None,
+            "quiet_hours": Hours(self.quiet_hours) if self.quiet_hours else None,
+            "token": os.environ.get("EDGE_NE_TOKEN") or None,
+        }
 
 
 @app.command()
@@ -39,6 +78,7 @@ def demo(
 def serve(
     state: StateOption,
     site: SiteOptions,
+    contact: ContactOptions,
     broker: Annotated[
         str | None,
         typer.Option(metavar="URL", help="mqtt://host:1883. Without it, an embedded broker on loopback."),
@@ -54,34 +94,21 @@ def serve(
     trust: Annotated[
         list[Path] | None, typer.Option(metavar="PUBKEY", help="Accept what this key has signed.")
     ] = None,
-    http: Annotated[
-        str | None,
-        typer.Option(metavar="[HOST:]PORT", help="Serve the web page, on loopback unless HOST is given."),
-    ] = None,
-    home_assistant: Annotated[
-        bool, typer.Option("--home-assistant", help="Appear in Home Assistant as a device.")
-    ] = False,
     budget: Budget = None,
     grace: Grace = None,
 ) -> None:
-    """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C."""
-    from edge_ne.edge.launch.serve import open_daemon, run_until_signalled
+    """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C. SIGHUP reads the config again."""
+    from edge_ne.edge.launch.serve import Sources
+    from edge_ne.edge.launch.serve import serve as run
 
     logging.getLogger("edge_ne").setLevel(logging.INFO)
     if sys.stderr.isatty():  # A service manager stamps the lines itself.
         logging.getLogger().handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     keys = tuple(map(str, trust)) if trust else None
-    config = site.load(
-        budget,
-        grace,
-        broker=broker,
-        device=device,
-        trust=keys,
-        http=http,
-        home_assistant=home_assistant or None,
+    read_config = partial(
+        site.load, budget, grace, broker=broker, device=device, trust=keys, **contact.settings()
     )
-    with open_daemon(state, config, topic or (), preset or (), port, levels) as daemon:
-        run_until_signalled(daemon)
+    run(state, read_config, Sources(topic or (), preset or (), levels), port)
 
 
 @app.command()

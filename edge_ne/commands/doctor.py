@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from edge_ne.commands.options import ConfigOption, ProviderOption
+from edge_ne.commands.options import ConfigOption, Notify, ProviderOption
 from edge_ne.commands.output import AsJson, console, print_json, say
 
 app = typer.Typer()
@@ -24,13 +24,15 @@ def doctor(
     ] = None,
     config: ConfigOption = None,
     provider: ProviderOption = None,
+    notify: Notify = None,
+    send_test: Annotated[bool, typer.Option("--send-test", help="Send each notify URL a test.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the runtime, provider, broker, clock and disk, and say how to fix what is wrong."""
     from edge_ne.edge.launch.doctor import examine
 
     checks = []
-    for check in examine(state, broker, config, provider):
+    for check in examine(state, broker, config, provider, notify or (), send_test=send_test):
         checks.append(check)
         if not as_json:
             outcome = (f"{check.outcome:8}", _STYLES[check.outcome])

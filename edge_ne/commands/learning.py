@@ -149,7 +149,8 @@ def _instant(text: str, config: "Config") -> float:
 def _print_summary(summary: "Summary") -> None:
     from rich.table import Table
 
-    say(f"\n{summary.events:,} events on {summary.days:,} days gave {summary.rules:,} rules.")
+    days = f"{summary.days:,} day{'s' * (summary.days != 1)}"
+    say(f"\n{summary.events:,} events on {days} gave {summary.rules:,} rules.")
     others = "".join(
         f"; {count:,} {kind}" for kind, count in sorted(summary.alerts.items()) if kind != "overdue"
     )

@@ -38,6 +38,16 @@ ProviderOption = Annotated[
 Topics = Annotated[
     list[str] | None, typer.Option("--topic", metavar="FILTER", help="A topic filter to read.")
 ]
+Notify = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--notify",
+        metavar="URL",
+        envvar="EDGE_NE_NOTIFY",
+        help="Where incidents are told, as an Apprise URL such as ntfys://ntfy.sh/TOPIC. Repeatable.",
+        rich_help_panel="Telling and being told",
+    ),
+]
 
 
 def _learning(text: str, default: str, metavar: str = "DURATION") -> Any:

@@ -19,8 +19,9 @@ Plot = Annotated[Path | None, typer.Option("--plot", help="Draw the results in t
 
 
 def print_json(value: object) -> None:
-    """Print one line of JSON."""
-    sys.stdout.write(msgspec.json.encode(value).decode() + "\n")
+    """Print one line of JSON, which is UTF-8 in any locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
 
 
 def say(text: str, style: str | None = None) -> None:

@@ -149,9 +149,11 @@ def _in_words(answer: "Answer") -> str:
 def explain(body: str, head: str, state: StateOption, as_json: AsJson = False) -> None:
     """Say why a pair is or is not a rule, and plot its lags."""
     from edge_ne.edge.offline.explain import explain as explained
+    from edge_ne.edge.storage.corrections import idle_engine
     from edge_ne.edge.storage.store import read_state
 
-    explanation = explained(read_state(state), body, head)
+    known = read_state(state)
+    explanation = explained(known, body, head, idle_engine(known).watching.links)
     if as_json:
         print_json(explanation)
         return

@@ -124,6 +124,13 @@ class Link:
         self.connections += 1
         self.retries.connected()
 
+    def take_over(self, filters: Sequence[str]) -> None:
+        """Want these filters from now on. On a link that is up, what has come meanwhile is a backlog."""
+        is_same, self.filters = list(filters) == self.filters, list(filters)
+        if self.connected and self._client:
+            self.resumed = True
+            self.subscriptions = self.subscriptions if is_same else Subscriptions(self._client, self.filters)
+
     def poll(self, timeout: float) -> list[Delivery]:
         """Send what is queued and take what has come, waiting up to `timeout`. Reconnects when need be."""
         if self.connected:

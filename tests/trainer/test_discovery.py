@@ -139,7 +139,7 @@ def test_explain_gives_the_reason(body, head, reason):
     days = START + DAY * np.arange(9)
     times = {"pump": BODIES, "tank": after(BODIES, 300), "noise": irregular(150, seed=4), "rare": days[:3]}
     knowledge = learned(stream(**times, dawn=days + 100, bell=days + 700))
-    explanation = explain(State(knowledge, learned=findings(knowledge).rules), body, head)
+    explanation = explain(State(knowledge, learned=findings(knowledge).rules), body, head, {})
     assert reason in " ".join(explanation.reasons)
     assert (explanation.rule is not None) == (head == "tank")
 

@@ -36,6 +36,9 @@ _OVER = {*ENDINGS, "false", "0", "clear", "none", "normal"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SAID = {"begin": "going on", "start": "running", "started": "running", "opened": "open", "1": "on"}
 
+# A door sensor of Zigbee2MQTT has contact while the door is shut.
+_CONTACT = {"false": "open", "true": "closed"}
+
 
 class Name(NamedTuple):
     thing: str
@@ -46,6 +49,12 @@ class Name(NamedTuple):
     def signal(self) -> str:
         """The name without its state: what all the states of one sensor share."""
         return self.thing if self.field is None else f"{self.thing}.{self.field}"
+
+    @property
+    def meaning(self) -> str:
+        """The state as a word in lower case, or nothing."""
+        word = (self.state or "").lower()
+        return _CONTACT.get(word, word) if self.signal.endswith(".contact") else word
 
 
 @lru_cache(4096)
@@ -78,20 +87,22 @@ def end_name(name: str) -> str | None:
     >>> end_name("oven/bake/begin"), end_name("hall.door=OPEN"), end_name("office/salon")
     ('oven/bake/end', 'hall.door=CLOSED', None)
     """
-    word = parse_name(name).state or ""
-    if not (ending := END_OF.get(word.lower())):
+    parsed = parse_name(name)
+    if not (ending := END_OF.get(parsed.meaning)):
         return None
+    word = parsed.state or ""
+    ending = "true" if word.lower() == "false" else ending
     return name.removesuffix(word) + (
         ending.upper() if word.isupper() else ending.title() if word.istitle() else ending
     )
 
 
 def is_beginning(name: str) -> bool:
-    return (parse_name(name).state or "").lower() in END_OF
+    return parse_name(name).meaning in END_OF
 
 
 def is_ending(name: str) -> bool:
-    return (parse_name(name).state or "").lower() in ENDINGS
+    return parse_name(name).meaning in ENDINGS
 
 
 def words_of(name: str) -> set[str]:
@@ -116,6 +127,5 @@ def say_state(name: str) -> str:
     >>> say_state("pump/started"), say_state("hatch.contact=false"), say_state("tv=PLAYING")
     ('running', 'open', 'playing')
     """
-    parsed = parse_name(name)
-    word = (parsed.state or "").lower()
-    return "open" if (parsed.field, word) == ("contact", "false") else _SAID.get(word, word)
+    word = parse_name(name).meaning
+    return _SAID.get(word, word)

@@ -92,3 +92,12 @@ def format_instant(seconds: float) -> str:
     """
     instant = _EPOCH + timedelta(milliseconds=round(seconds * 1000))
     return instant.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def read_instant(text: str) -> Seconds:
+    """The reverse of `format_instant`.
+
+    >>> read_instant("2024-01-01T00:00:00.250Z")
+    1704067200.25
+    """
+    return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()

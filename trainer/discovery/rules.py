@@ -90,7 +90,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
             "pinned": self.pinned,
             "same source": self.mark == "same_source",
             f"by way of {self.via}": self.via,
-            f"near-copy of {self.folded_into}": self.folded_into,
+            "repeats a stronger rule": self.folded_into,
         }
         return [note for note, applies in notes.items() if applies]
 

@@ -1,4 +1,4 @@
-"""The read-only web page, its JSON routes, `/healthz` and `/metrics`."""
+"""The web page, its JSON routes, `/healthz` and `/metrics`."""
 
 from edge_ne.edge.services.web.server import WebPage
 

@@ -1,28 +1,38 @@
-"""The WSGI application: who may ask, and what each path answers."""
+"""The WSGI application: what each path answers."""
 
-import socket
+import re
 from collections.abc import Callable
 from http import HTTPStatus
 from importlib.resources import files
-from ipaddress import ip_address
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import msgspec
 
-from edge_ne.edge.services.web.api import ROUTES, NotFoundError, Query
+from edge_ne.edge.services.actions import ACTION, UnfitActionError
+from edge_ne.edge.services.web.api import ROUTES
+from edge_ne.edge.services.web.guard import Guard, RefusedError
 from edge_ne.edge.services.web.metrics import Metrics
+from edge_ne.edge.services.web.queries import NotFoundError, Query
 from edge_ne.edge.services.web.view import UnavailableError, View
+from edge_ne.firmware_bridge.messages import BadInputError, decode
+from edge_ne.trainer.core.errors import EdgeNeError
 
 _MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-# Nobody can register a name under these, so no stranger's page can be served from one.
-_PRIVATE_DOMAINS = ("", ".local", ".lan", ".home.arpa", ".internal")
+_ACTION = "/api/action"
+_PREFIX = re.compile(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*")
+_STATUSES: dict[type[Exception], HTTPStatus] = {
+    msgspec.ValidationError: HTTPStatus.BAD_REQUEST,
+    BadInputError: HTTPStatus.BAD_REQUEST,
+    NotFoundError: HTTPStatus.NOT_FOUND,
+    UnfitActionError: HTTPStatus.CONFLICT,
+    UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
 _HEADERS = [
-    ("Allow", "GET, HEAD"),
     ("Cache-Control", "no-store"),
     ("Content-Security-Policy", _POLICY),
     ("Cross-Origin-Resource-Policy", "same-origin"),
@@ -47,10 +57,13 @@ def _refusal(status: HTTPStatus, cause: object) -> _Response:
 
 class Routes:
     def __init__(self, view: View, host: str) -> None:
-        self._view, self._metrics = view, Metrics(view)
-        machine = socket.gethostname().lower()
-        self._names = {"localhost", host.lower(), machine}
-        self._names |= {machine.split(".")[0] + domain for domain in _PRIVATE_DOMAINS}
+        config = view.daemon.config
+        self._view, self._metrics, self._guard = view, Metrics(view), Guard(config, host)
+        self._prefix = "".join(f"/{part}" for part in config.http_prefix.split("/") if part)
+        if not _PREFIX.fullmatch(self._prefix):
+            raise EdgeNeError(
+                f"{config.http_prefix!r} is not a prefix for the page: write one such as /edge-ne"
+            )
         self._files = {
             f"/{file.name}": _Response(file.read_bytes(), _MEDIA[suffix])
             for file in files("edge_ne.edge.services.web").joinpath("static").iterdir()
@@ -59,18 +72,37 @@ class Routes:
         self._files["/"] = self._files["/index.html"]
 
     def __call__(self, request: dict[str, Any], start: Callable[..., object]) -> list[bytes]:
-        body, media, status = self._answer(request)
-        described = [("Content-Type", f"{media}; charset=utf-8"), ("Content-Length", str(len(body)))]
-        start(f"{status.value} {status.phrase}", [*described, *_HEADERS])
+        try:
+            body, media, status = self._answer(request)
+        except RefusedError as error:
+            body, media, status = _refusal(error.status, error)
+        except tuple(_STATUSES) as error:
+            body, media, status = _refusal(_STATUSES[type(error)], error)
+        headers = [("Content-Type", f"{media}; charset=utf-8"), ("Content-Length", str(len(body))), *_HEADERS]
+        is_action = self._view.daemon.config.actions and request["PATH_INFO"].endswith(_ACTION)
+        headers.append(("Allow", "POST" if is_action else "GET, HEAD"))
+        if status is HTTPStatus.FOUND:
+            headers.append(("Location", f"{self._prefix}/"))
+        elif status is HTTPStatus.UNAUTHORIZED:
+            headers.append(("WWW-Authenticate", "Bearer"))
+        start(f"{status.value} {status.phrase}", headers)
         return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
 
     def _answer(self, request: dict[str, Any]) -> _Response:
-        path = request["PATH_INFO"]
-        if not self._is_this_machine(request.get("HTTP_HOST", "localhost")):
-            fix = "use its IP address or host name, or name it with --http HOST:PORT"
-            return _refusal(HTTPStatus.MISDIRECTED_REQUEST, f"this device does not go by that name: {fix}")
-        if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return _refusal(HTTPStatus.METHOD_NOT_ALLOWED, "everything here is read-only")
+        self._guard.check_reader(request)
+        path, method = request["PATH_INFO"], request["REQUEST_METHOD"]
+        # The page's links are relative, so it needs the last slash.
+        if self._prefix and path == self._prefix:
+            return _Response(b"", "text/plain", HTTPStatus.FOUND)
+        path = path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
+        if (method, path) == ("POST", _ACTION):
+            self._guard.check_actor(request)
+            self._view.act(decode(request["wsgi.input"].read(), ACTION))
+            return _json({"done": True})
+        if method not in ("GET", "HEAD"):
+            return _refusal(
+                HTTPStatus.METHOD_NOT_ALLOWED, f"this is read-only: actions are posted to {_ACTION}"
+            )
         if path == "/healthz":
             problem = self._view.problem()
             status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
@@ -80,26 +112,7 @@ class Routes:
         if path == "/metrics":
             return _Response(self._metrics.text(), "text/plain; version=0.0.4")
         if path in ROUTES:
-            return self._api(path, request.get("QUERY_STRING", ""))
+            query = msgspec.convert(dict(parse_qsl(request.get("QUERY_STRING", ""))), Query, strict=False)
+            return _json(ROUTES[path](self._view, query))
         known = ", ".join(["/", "/healthz", "/metrics", *ROUTES])
         return self._files.get(path) or _refusal(HTTPStatus.NOT_FOUND, f"the paths are {known}")
-
-    def _api(self, path: str, query: str) -> _Response:
-        try:
-            return _json(
-                ROUTES[path](self._view, msgspec.convert(dict(parse_qsl(query)), Query, strict=False))
-            )
-        except msgspec.ValidationError as error:
-            return _refusal(HTTPStatus.BAD_REQUEST, error)
-        except NotFoundError as error:
-            return _refusal(HTTPStatus.NOT_FOUND, error)
-        except UnavailableError as error:
-            return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, error)
-
-    def _is_this_machine(self, host: str) -> bool:
-        """Against DNS rebinding, in which a stranger's page has its own name pointed at this device."""
-        try:
-            name = (urlsplit(f"//{host}").hostname or "").removesuffix(".")
-            return name in self._names or bool(ip_address(name))
-        except ValueError:
-            return False

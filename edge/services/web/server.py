@@ -23,7 +23,8 @@ _LIMITS: dict[str, Any] = {
     "channel_timeout": 10,
     "cleanup_interval": 2,
     "max_request_header_size": 16_384,
-    "max_request_body_size": 1024,
+    "max_request_body_size": 4096,
+    "clear_untrusted_proxy_headers": False,  # They are never believed, but they show that there is a proxy.
 }
 
 log = logging.getLogger(__name__)

@@ -16,6 +16,7 @@ from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.daemon.service import Host
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.view import Snapshot
+from edge_ne.edge.services.actions import Action, act
 from edge_ne.edge.watches.kinds import alert_titles
 
 _T = TypeVar("_T")
@@ -62,22 +63,30 @@ class View:
         with self._lock:
             if self._snapshot is None or time.monotonic() > self._expiry:
                 daemon = self.daemon
-                self._snapshot = self._ask(
-                    lambda: daemon.view.snapshot(online=daemon.link.connected, problems=daemon.problems)
+                self._snapshot = self.ask(
+                    lambda: daemon.view.snapshot(
+                        online=daemon.link.connected, problems=daemon.problems, now=time.time()
+                    )
                 )
                 self._expiry = time.monotonic() + _FRESH_FOR
             return self._snapshot
 
+    def act(self, action: Action) -> None:
+        self.ask(lambda: act(self.daemon, action))
+        with self._lock:
+            self._snapshot = None
+
     def alerts(self) -> list[Alert]:
-        return self._ask(self.daemon.recent_alerts)
+        return self.ask(self.daemon.recent_alerts)
 
     def event_counts(self) -> dict[str, int]:
-        return self._ask(self.daemon.view.event_counts)
+        return self.ask(self.daemon.view.event_counts)
 
     def state_of(self, *names: str) -> State:
-        return self._ask(lambda: self.daemon.view.state_of(*names))
+        return self.ask(lambda: self.daemon.view.state_of(*names))
 
-    def _ask(self, function: Callable[[], _T]) -> _T:
+    def ask(self, function: Callable[[], _T]) -> _T:
+        """Run a function on the daemon's thread."""
         # Questions would pile up behind a loop that is stuck.
         if (patience := STUCK_AFTER - self.silent_for) > 0:
             try:

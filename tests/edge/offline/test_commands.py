@@ -170,3 +170,9 @@ def test_an_overlapping_log_of_a_chattering_sensor_counts_once(tmp_path):
             "train", write_csv(tmp_path / name, part), "--state", tmp_path / "state", "--json"
         )
     assert (trained["events"], trained["repeats"]) == (3000, 2300)
+
+
+def test_json_is_utf8_in_any_locale(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    log = write_csv(tmp_path / "log.csv", stream(**{"kjøkken/dør": [BODIES[0]]}))
+    assert "kjøkken/dør" in run("preview", log, "--json").stdout

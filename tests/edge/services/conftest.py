@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import time
 from concurrent.futures import Future
 from contextlib import ExitStack
 from threading import Thread
@@ -11,7 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edge_ne.edge.config import Config
+from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Learning
 from edge_ne.edge.launch.serve import open_daemon
 from edge_ne.firmware_bridge.mqtt.broker import free_port
 from tests.live import until
@@ -77,10 +78,50 @@ def start_site(tmp_path, mosquitto):
         yield start
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture
+def start_troubled_site(start_site, mosquitto, observe):
+    """Gives a site whose tank has filled twelve times and then has not, and that incident's id."""
+
+    def start(burst_gap=30, **settings):
+        site = start_site(
+            rule=(HandRule("pump/started", "tank/full", Duration(0.5)),),
+            alerts=Alerts(grace=Duration(0.1)),
+            learning=Learning(burst_gap=Duration(burst_gap)),
+            **settings,
+        )
+        observer, now = observe(mosquitto.port), time.time()
+        steps = ("pump/started", 0), ("tank/full", 0.3)
+        history = [
+            {"event": name, "time": now - 1e5 * n + lag} for n in range(12, 0, -1) for name, lag in steps
+        ]
+        observer.publish("events/history", [*history, {"event": "pump/started"}])
+        id_ = observer.wait("incidents")["id"]
+        until(lambda: site.ask("incidents")["total"])
+        return site, id_
+
+    return start
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    expect.set_options(timeout=60_000)
+    if request.param == "firefox":
+        if not (firefox := os.environ.get("EDGE_NE_FIREFOX")):
+            pytest.skip("set EDGE_NE_FIREFOX to its program to test in Firefox too")
+        with sync_playwright() as playwright:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        return
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         (pytest.fail if os.environ.get("EDGE_NE_REQUIRE_TOOLS") else pytest.skip)("chromium is not installed")
-    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        yield page
+    assert not errors

@@ -76,3 +76,40 @@ def test_entities_follow_the_daemon_and_their_echo_is_not_learned(tmp_path, mosq
     daemon.process.kill()
     will = observer.wait("status", lambda status: not status["online"])
     assert render(entities["rules"]["availability_template"], will) == "offline"
+
+
+def test_buttons_and_switches_act_on_the_incident_that_is_shown(start_troubled_site, mosquitto, observe):
+    observer = observe(mosquitto.port, "#")
+    observer.publish("edge-ne/dev/action", {"action": "guests"}, retain=True)
+    site, id_ = start_troubled_site(actions=True, home_assistant=True)
+    announced = until(
+        lambda: [each for each in observer.heard if each.topic == TOPIC and id_.encode() in each.payload]
+    )
+    entities = json.loads(announced[0].payload)["cmps"]
+
+    def shown(key, template="value_template"):
+        return render(entities[key][template], observer.on("status")[-1])
+
+    def use(key, payload="payload_press"):
+        observer.publish(entities[key]["command_topic"], entities[key][payload], qos=0)
+
+    until(lambda: shown("incident").startswith("tank/full has not come"))
+    assert (shown("ack", "availability_template"), site.ask("status")["mode"]) == ("online", "home")
+    for key, field in (("ack", "acknowledged"), ("snooze", "snoozed_until"), ("accept", "accepted")):
+        use(key)
+        observer.wait("incidents", lambda incident, field=field: incident[field])
+    until(lambda: shown("ack", "availability_template") == "offline")
+    assert shown("incident") == "Nothing is wrong"
+    for key in ("away", "freeze"):
+        for state in ("on", "off"):
+            use(key, f"payload_{state}")
+            until(lambda key=key, state=state: shown(key) == entities[key][f"state_{state}"])
+
+
+def test_no_action_is_taken_from_the_broker_unless_they_are_turned_on(start_site, mosquitto, observe):
+    site, observer = start_site(home_assistant=True), observe(mosquitto.port)
+    assert not [each for each in discovery("dev")[1]["cmps"].values() if "command_topic" in each]
+    observer.publish("edge-ne/dev/action", {"action": "freeze"})
+    observer.publish("events/later", {})
+    until(lambda: site.ask("status")["events"])
+    assert not site.ask("status")["frozen"]

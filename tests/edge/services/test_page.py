@@ -9,22 +9,12 @@ from tests.streams import START
 HOSTILE = "<script>window.ran=1</script><img src=x onerror='window.ran=1'>"
 
 
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-        yield page
-    assert not errors
-
-
 def test_shows_a_rule_its_plot_and_a_live_alert_with_names_as_text(page, mosquitto, serve, observe):
     port = free_port()
     serve("--broker", mosquitto.url, "--http", port, "--grace", "500ms")
     observer, requested = observe(mosquitto.port), []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto(f"http://127.0.0.1:{port}")
+    page.goto(f"http://127.0.0.1:{port}/#rules")
     expect(page.locator("#rules-panel")).to_contain_text("No rules yet")
     history = [
         {"event": HOSTILE if name == DOOR.head else name, "time": at} for name, at, *_ in simulate(START)
@@ -66,7 +56,7 @@ def test_keeps_the_readers_place_among_a_thousand_rules_on_a_phone(page, start_s
     )
     site = start_site(rule=rules, alerts=Alerts(unusual_time=False))
     page.set_viewport_size({"width": 360, "height": 740})
-    page.goto(site.url)
+    page.goto(f"{site.url}/#rules")
     panel = page.locator("#rules-panel")
     expect(panel).to_contain_text("1–50 of 1,000")
     panel.get_by_role("button", name="Next").click()

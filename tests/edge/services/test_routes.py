@@ -37,7 +37,7 @@ def test_a_rule_and_a_profile_are_those_of_the_whole_state(start_site):
     site, history = start_site(), simulate(START)
     send(site, history)
     [rule] = until(lambda: site.ask("rules", q=f"{DOOR.head} {DOOR.body}")["items"])
-    plain = site.daemon.call(lambda: explain(site.daemon._engine.state, DOOR.body, DOOR.head, bars=40))
+    plain = site.daemon.call(lambda: explain(site.daemon._engine.state, DOOR.body, DOOR.head, {}, bars=40))
     assert site.ask("rule", id=rule["id"])["curve"] == msgspec.to_builtins(plain.curve)
     assert sum(bar.after for bar in plain.curve) > 100
     until(lambda: site.ask("routines", q="feeder")["total"])

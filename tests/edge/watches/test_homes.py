@@ -74,12 +74,15 @@ def test_a_fault_in_a_trained_log_does_not_blunt_it_either():
     assert limits(Home(left_open(days(0, 14), at(3, 10), 9 * HOUR)), "fridge")["stuck"] == 25 * 60
 
 
-def test_the_first_opening_ever_is_watched_by_a_guess_from_the_name():
+@pytest.mark.parametrize("name", ["fridge_door/open", "fridge.contact=false"])
+def test_the_first_opening_ever_is_watched_by_a_guess_from_the_name(name):
     monitor = Monitor(provider="numpy")
-    monitor.observe("fridge_door/open", at(0, 9))
+    monitor.observe(name, at(0, 9))
+    monitor.observe("hatch.contact=true", at(0, 9))
     monitor.observe("M003/on", at(0, 9))
     [alert] = monitor.advance(at(0, 11))
-    assert (alert.kind, alert.head) == ("stuck", "fridge_door/open")
+    assert (alert.kind, alert.head) == ("stuck", name)
+    assert "has been open" in alert.message
     assert "a guess from its name" in alert.message
 
 

@@ -1,13 +1,17 @@
 // The page: health at the top, then the panels, all polled while the tab is visible.
 
-import { ask, html, show } from "./dom.js";
+import { ask, byId, html, show } from "./dom.js";
+import { hearing, needsSaying } from "./hearing.js";
+import { incidents, siteModes } from "./incidents.js";
 import { Panel } from "./panel.js";
-import * as kinds from "./rows.js";
-import { count, counted, sentence, setClock, setKinds } from "./words.js";
+import * as rows from "./rows.js";
+import * as watched from "./watched.js";
+import { count, counted, sentence, setSite } from "./words.js";
 
 const POLL_EVERY = 1500;
-const byId = (id) => document.getElementById(id);
-const panels = Object.entries(kinds).map(([route, kind]) => new Panel(route, kind, refresh));
+const tabs = [...document.querySelectorAll("nav a")];
+const panels = Object.entries({ incidents, ...watched, ...rows }).map(([route, kind]) => new Panel(route, kind, refresh));
+let tab;
 
 function showHealth(kind, word, explanation) {
   byId("health").className = `badge ${kind}`;
@@ -17,9 +21,9 @@ function showHealth(kind, word, explanation) {
 }
 
 function showStatus(status) {
-  setClock(status.time);
-  setKinds(status);
-  document.title = `edge-ne · ${status.device}`;
+  setSite(status);
+  document.body.classList.remove("lost");
+  document.title = `${status.incidents ? `(${count(status.incidents)}) ` : ""}edge-ne · ${status.device}`;
   show(byId("device"), status.device);
   show(byId("about"), [status.broker, status.provider, status.model && `model ${status.model}`].filter(Boolean).join(" · "));
   const offline = status.offline_sources.join(", ");
@@ -31,48 +35,61 @@ function showStatus(status) {
     html("div", kind, html("dt", "quiet", term), html("dd", "figure", count(number)), html("dd", "quiet", note));
   const refused = status.refused_expectations;
   show(byId("tiles"),
-    tile("Events", status.events, counted(status.types, "type") + (status.rejected ? `, ${count(status.rejected)} rejected` : "")),
-    tile("Rules", status.rules, `${count(status.alerting_rules)} alerting`),
-    tile("Expected", status.expectations - status.overdue, refused ? `${count(refused)} refused` : "open now"),
-    tile("Overdue", status.overdue, "missing", status.overdue ? "late" : ""));
+    tile("Incidents", status.incidents, "open now", status.incidents ? "late" : ""),
+    tile("Events", status.events, counted(status.types, "type") + (status.rejected ? `, ${count(status.rejected)} rejected` : ""), "lesser"),
+    tile("Rules", status.rules, `${count(status.alerting_rules)} alerting`, "lesser"),
+    tile("Expected", status.waiting, refused ? `${count(refused)} refused` : "next"),
+    tile("Overdue", status.missing, "missing", status.missing ? "late" : ""));
+  show(byId("modes"), siteModes());
+  byId("read-only").hidden = status.actions;
+}
+
+async function showHearing() {
+  const section = byId("hearing");
+  section.hidden = tab !== "types" && !needsSaying();
+  if (section.offsetParent) show(section, await hearing());
 }
 
 function showFailure(error) {
   const away = "The device does not answer, so what is shown may be out of date. Trying again.";
   showHealth("bad", "No answer", error.refused ? `${sentence(error.message)}.` : away);
+  document.body.classList.add("lost");
 }
 
 function refresh(panel) {
   return panel.refresh().catch(showFailure);
 }
 
-function showSection() {
-  const linked = panels.find(({ route }) => location.hash === `#${route}`)?.route ?? "rules";
+async function refreshAll() {
+  try {
+    showStatus(await ask("status"));
+    await Promise.all([...panels.map(refresh), showHearing()]);
+  } catch (error) {
+    showFailure(error);
+  }
+}
+
+function showTab() {
   // On a wide screen the side panels are always there, and have no tab.
-  const chosen = document.querySelector(`nav [href="#${linked}"]`).offsetParent ? linked : "rules";
-  for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === `#${chosen}`);
-  for (const panel of panels) panel.section.classList.toggle("current", panel.route === chosen);
+  const chosen = tabs.find((link) => link.hash === location.hash && link.offsetParent) ?? tabs[0];
+  tab = chosen.hash.slice(1);
+  for (const link of tabs) link.setAttribute("aria-current", link === chosen);
+  for (const section of document.querySelectorAll("section")) section.classList.toggle("current", section.dataset.tabs.split(" ").includes(tab));
 }
 
 async function poll() {
-  if (!document.hidden) {
-    try {
-      showStatus(await ask("status"));
-      await Promise.all(panels.map(refresh));
-    } catch (error) {
-      showFailure(error);
-    }
-  }
+  if (!document.hidden) await refreshAll();
   setTimeout(poll, POLL_EVERY);
 }
 
+addEventListener("acted", refreshAll);
 addEventListener("hashchange", () => {
-  showSection();
-  panels.forEach(refresh);
+  showTab();
+  refreshAll();
 });
 addEventListener("resize", () => {
-  showSection();
+  showTab();
   for (const panel of panels) panel.redrawSoon();
 });
-showSection();
+showTab();
 poll();

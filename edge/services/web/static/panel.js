@@ -6,11 +6,14 @@ import { count, sentence } from "./words.js";
 const DETAIL_EVERY = 10_000;
 
 export class Panel {
-  /** `kind` is one of those in rows.js, and `changed` is called when the reader asks for other rows. */
+  /**
+   * `changed` is called when the reader asks for other rows. `kind` has a page's `size`, and for an item its `key`
+   * and `row`. It may have an item's `detail`, which is drawn again when its `version` changes, and the list's `summary`.
+   */
   constructor(route, kind, changed) {
     Object.assign(this, { route, kind, rows: new Map(), offset: 0, asked: 0, chosen: true });
     this.section = document.getElementById(`${route}-panel`);
-    this.list = html("ul");
+    this.list = html("ul", { tabindex: -1, "aria-label": this.section.getAttribute("aria-label") });
     this.note = html("p", "empty quiet");
     this.range = html("span", "quiet");
     const choose = (offset) => {
@@ -21,6 +24,7 @@ export class Panel {
       const button = html("button", "", text);
       button.onclick = () => {
         if (this.section.getBoundingClientRect().top < 0) this.section.scrollIntoView();
+        this.list.focus({ preventScroll: true });
         choose(Math.max(this.offset + step * kind.size, 0));
       };
       return button;
@@ -38,14 +42,17 @@ export class Panel {
     const inputs = [...this.section.querySelectorAll("input")];
     const query = Object.fromEntries(inputs.map((input) => [input.name, input.type === "checkbox" ? input.checked : input.value]));
     const turn = ++this.asked;
-    const { total, items } = await ask(this.route, { ...query, offset: this.offset, limit: this.kind.size });
+    const answer = await ask(this.route, { ...query, offset: this.offset, limit: this.kind.size });
+    const { total, items } = answer;
+    const kept = await this.stillRead(items);
     if (turn !== this.asked) return; // A later question has overtaken this one.
     if (this.offset && !items.length) {
       this.offset = 0;
       return this.refresh();
     }
-    this.keepingPlace(() => this.arrange(items));
-    this.note.hidden = this.rows.size > 0;
+    this.keepingPlace(() => this.arrange([...items, ...kept]));
+    this.note.hidden = total > 0;
+    if (this.kind.summary) show(this.section.querySelector(".summary"), this.kind.summary(answer));
     show(this.note, this.kind.empty(query));
     this.pager.hidden = total <= this.kind.size;
     show(this.range, `${count(this.offset + 1)}–${count(this.offset + items.length)} of ${count(total)}`);
@@ -54,23 +61,32 @@ export class Panel {
     for (const row of this.rows.values()) if (row.details?.open && Date.now() > row.stale) await this.explain(row);
   }
 
+  /** A row that is being read stays, as it now stands, even if it no longer belongs on this page. */
+  async stillRead(items) {
+    const listed = new Set(items.map(this.kind.key));
+    const isRead = (row) => row.details?.open && (!row.unasked || row.node.contains(document.activeElement));
+    const strays = [...this.rows].filter(([key, row]) => !this.chosen && !listed.has(key) && isRead(row));
+    return (await Promise.all(strays.map(([id]) => ask(this.route, { id })))).flatMap((answer) => answer.items);
+  }
+
   arrange(items) {
+    const wasEmpty = !this.rows.size;
     const rows = new Map();
     for (const item of items) {
       const key = this.kind.key(item);
       const row = rows.get(key) ?? this.rows.get(key) ?? this.newRow();
-      row.item = item;
+      const version = this.kind.version?.(item);
+      if (version !== row.version) row.stale = 0;
+      Object.assign(row, { item, version });
       show(row.summary, this.kind.row(item));
       rows.set(key, row);
     }
-    for (const [key, row] of this.rows) {
-      // A row that is open stays even if its rank has taken it to another page.
-      if (row.details?.open && !this.chosen) rows.set(key, row);
-      if (!rows.has(key)) row.node.remove();
-    }
+    for (const [key, row] of this.rows) if (!rows.has(key)) row.node.remove();
     [...rows.values()].forEach(({ node }, index) => {
       if (this.list.children[index] !== node) this.list.insertBefore(node, this.list.children[index] ?? null);
     });
+    const [first] = rows.values();
+    if (this.kind.opensFirst && wasEmpty && first) first.details.open = first.unasked = true;
     Object.assign(this, { rows, chosen: false });
   }
 
@@ -84,7 +100,7 @@ export class Panel {
     const [top, focused] = [anchor?.getBoundingClientRect().top, document.activeElement];
     change();
     if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
-    if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+    if (document.activeElement !== focused) (focused.isConnected ? focused : this.list).focus({ preventScroll: true });
   }
 
   newRow() {
@@ -93,6 +109,7 @@ export class Panel {
       row.detail = html("div", "", html("p", "quiet", "Counting…"));
       row.details = html("details", "", row.summary, html("div", "detail", row.detail));
       row.details.ontoggle = () => row.details.open && this.explain(row);
+      row.details.addEventListener("click", () => (row.unasked = false));
     }
     row.node = html("li", this.chosen ? "" : "arrived", row.details ?? row.summary);
     row.node.onanimationend = () => row.node.classList.remove("arrived");
@@ -101,8 +118,13 @@ export class Panel {
 
   async explain(row) {
     row.stale = Date.now() + DETAIL_EVERY;
+    const turn = (row.asked = (row.asked ?? 0) + 1);
     try {
-      show(row.detail, ...(await this.kind.detail(row.item, row.detail.clientWidth)));
+      const detail = await this.kind.detail(row.item, row.detail.clientWidth);
+      if (turn !== row.asked) return;
+      const hadFocus = row.detail.contains(document.activeElement);
+      show(row.detail, ...detail);
+      if (hadFocus && !row.detail.contains(document.activeElement)) row.summary.focus();
     } catch (error) {
       if (error.refused) show(row.detail, html("p", "quiet", `${sentence(error.message)}.`));
       else row.stale = 0; // The banner says that the device is away.

@@ -1,28 +1,18 @@
 // How rules, event types, expectations and alerts are put into words.
 
 import { lagCurve, profile, profileLegend, sparkline } from "./charts.js";
-import { ask, html, svg } from "./dom.js";
-import { alertKind, count, counted, hour, now, percent, relative } from "./words.js";
+import { ask, html } from "./dom.js";
+import { badge, breakable, facts, meter, name, when } from "./parts.js";
+import { alertKind, count, counted, now, percent, relative, timeOfDay } from "./words.js";
 
-const HOURS = Array.from({ length: 24 }, (_, number) => hour(number));
+const HOURS = Array.from({ length: 24 }, (_, hour) => timeOfDay(3600 * hour));
 const SIDE_BY_SIDE = !document.querySelector("nav .narrow").offsetParent;
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
-
-// <bdi> keeps a name's writing direction from spilling into the words around it.
-const name = (text) => html("bdi", "name", text);
-const badge = (kind, text) => html("span", `badge ${kind}`, text);
-const when = (instant, words = "") =>
-  Object.assign(html("time", "quiet", words + relative(instant)), { title: new Date(instant).toLocaleString() });
-const meter = (share) =>
-  svg("svg", { class: "meter", "aria-hidden": "true" },
-    svg("rect", { class: "track", width: "100%", height: "100%" }),
-    svg("rect", { class: "bar", width: percent(Math.min(Math.max(share, 0), 1)), height: "100%" }));
-const facts = (...pairs) =>
-  html("dl", "facts", pairs.map(([term, value]) => html("div", "", html("dt", "quiet", term), html("dd", "", value))));
 
 export const rules = {
   size: 50,
   key: (rule) => rule.id,
+  version: (rule) => String([rule.alerting, rule.notes]),
   empty: ({ q, alerting }) =>
     q || alerting ? "No rule matches." : "No rules yet. One appears once a pair has come together too often for chance.",
   row: (rule) => [
@@ -44,10 +34,18 @@ export const rules = {
         ["Coverage", percent(rule.coverage)],
         ["Counted since", new Date(1000 * rule.since).toLocaleDateString([], { dateStyle: "medium" })],
         ["Id", rule.id]),
-      html("p", "reasons", rule.reasons.slice(1).join(" ")),
+      html("p", "reasons", breakable(rule.reasons.slice(1).join(" "))),
     ];
   },
 };
+
+function busiestHour(counts) {
+  const most = Math.max(...counts);
+  const hour = counts.indexOf(most);
+  if (!most || hour !== counts.lastIndexOf(most)) return "";
+  const isOnly = counts.filter(Boolean).length === 1;
+  return `, ${isOnly ? "" : "most often "}between ${HOURS[hour]} and ${HOURS[(hour + 1) % 24]}`;
+}
 
 export const types = {
   size: 50,
@@ -58,19 +56,17 @@ export const types = {
       html("p", "", name(type.name)),
       html("p", "quiet",
         type.events ? counted(type.events, "event") : "known from the model",
-        type.routine
-          ? `,${type.routine.slice(type.name.length)}`
-          : type.hours && `, most often at ${HOURS[type.hours.indexOf(Math.max(...type.hours))]}`)),
-    type.hours && sparkline(type.hours),
+        type.routine ? `,${type.routine.slice(type.name.length)}` : busiestHour(type.seen.hours))),
+    sparkline(type.seen.hours),
   ],
   async detail(item, width) {
     const type = await ask("type", { name: item.name });
     const [day, week] = width < 620 ? [width, width] : [Math.round(0.62 * width), Math.floor(0.38 * width)];
     return [
-      html("figure", "",
+      html("div", "",
         html("div", width < 620 ? "" : "pair",
-          profile(`Hours of ${type.name}`, type.hours, type.prior.hours, HOURS, day, day < 420 ? 6 : 3),
-          profile(`Weekdays of ${type.name}`, type.weekdays, type.prior.weekdays, WEEKDAYS, week, 1)),
+          profile(`Hours of ${type.name}`, type.seen.hours, type.prior.hours, HOURS, day, day < 420 ? 6 : 3),
+          profile(`Weekdays of ${type.name}`, type.seen.weekdays, type.prior.weekdays, WEEKDAYS, week, 1)),
         profileLegend()),
       html("p", "reasons",
         type.prior.understood_as
@@ -92,7 +88,7 @@ export const expectations = {
       html("p", "spread",
         html("span", "", name(expectation.head), expectation.key !== null && " for ", expectation.key !== null && name(expectation.key)),
         when(expectation.latest, "due ")),
-      html("p", "quiet", "after ", html("bdi", "", expectation.body), `, ${percent(expectation.probability)} likely `,
+      html("p", "quiet", "after ", name(expectation.body, ""), `, ${percent(expectation.probability)} likely `,
         expectation.guess && badge("", "a guess from its name")),
       meter((now() - start) / (end - start)));
   },
@@ -104,5 +100,5 @@ export const alerts = {
   empty: () => "No alerts so far.",
   row: (alert) => html("div", "",
     html("p", "spread", badge(...alertKind(alert.kind)), when(alert.time)),
-    html("p", "message", alert.message)),
+    html("p", "message", breakable(alert.message))),
 };

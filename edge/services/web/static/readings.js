@@ -1,0 +1,41 @@
+// Reading a chart's values by pointer, by touch or with the arrow keys.
+
+import { html, show } from "./dom.js";
+
+const STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
+
+/** A chart whose marks have `data-reading`, with a line below it for the one that is picked. */
+export const readable = (chart, ...below) =>
+  html("figure", { tabindex: 0, "aria-label": chart.getAttribute("aria-label") },
+    chart,
+    html("p", { class: "reading quiet", "aria-live": "polite" }, "For values, tap it or use the arrow keys."),
+    below);
+
+const marksOf = (figure) => [...figure.querySelectorAll("[data-reading]")];
+
+function pick(figure, mark) {
+  figure.querySelector(".picked")?.classList.remove("picked");
+  mark.classList.add("picked");
+  show(figure.querySelector(".reading"), html("b", "", mark.dataset.reading));
+}
+
+function pickNearest({ target, clientX }) {
+  const figure = target.closest?.(".chart")?.closest("figure");
+  if (!figure) return;
+  const distance = (mark) => {
+    const { left, right } = mark.getBoundingClientRect();
+    return Math.abs((left + right) / 2 - clientX);
+  };
+  pick(figure, marksOf(figure).reduce((best, mark) => (distance(mark) < distance(best) ? mark : best)));
+}
+
+addEventListener("pointermove", pickNearest);
+addEventListener("pointerdown", pickNearest);
+addEventListener("keydown", (event) => {
+  if (!(event.key in STEPS) || event.altKey || !event.target.matches("figure")) return;
+  event.preventDefault();
+  const marks = marksOf(event.target);
+  const at = marks.findIndex((mark) => mark.matches(".picked"));
+  const first = Number.isFinite(STEPS[event.key]) && at < 0 && marks.find((mark) => mark.matches(".first"));
+  pick(event.target, first || marks[Math.min(Math.max(at + STEPS[event.key], 0), marks.length - 1)]);
+});
