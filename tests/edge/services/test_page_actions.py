@@ -55,6 +55,7 @@ def test_an_incident_is_found_understood_and_dealt_with(page, start_troubled_sit
 
     use("Acknowledge")
     expect(panel.locator(".badges")).to_contain_text("acknowledged")
+    expect(panel.get_by_role("button", name="Acknowledge")).to_have_count(0)
     use("Snooze")
     use("Snooze", dialog)
     expect(panel.locator(".badges")).to_contain_text("snoozed until")
@@ -121,6 +122,7 @@ def test_a_page_of_another_origin_changes_nothing(page, start_site, tmp_path, mo
     )
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=other)) as server:
         Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        page = page.context.new_page()  # Firefox counts each refusal as an error of the page's.
         page.goto(f"http://127.0.0.1:{server.server_port}")
         page.evaluate(
             """url => Promise.allSettled(["cors", "no-cors"].map(mode => fetch(url, {

@@ -61,7 +61,10 @@ def test_one_event_is_one_bar_whose_value_needs_no_mouse(page, start_site, send)
     hours.press("ArrowLeft")
     expect(hours.locator(".reading")).to_contain_text("15:00: 0 here")
     box = hours.locator(".chart .bar").nth(7).bounding_box()
-    hours.locator(".chart").dispatch_event("pointerdown", {"clientX": box["x"] + 2, "pointerType": "touch"})
+    touch = {"clientX": box["x"] + 2, "pointerType": "touch", "bubbles": True}
+    hours.locator(".chart").evaluate(
+        "(chart, touch) => chart.dispatchEvent(new PointerEvent('pointerdown', touch))", touch
+    )
     expect(hours.locator(".reading")).to_contain_text("07:00: 0 here")
 
 
