@@ -99,7 +99,11 @@ def test_booting_an_hour_behind_is_told_and_silences_nothing():
         live(engine, name, arrival)
     engine.note_listening(START + HOUR + 200)
     engine.take()
-    watermark = Watermark(engine, SimpleNamespace(resumed=False, publish=lambda *_, **__: True), "sync")
+    watermark = Watermark(
+        engine,
+        SimpleNamespace(connected=False, connections=0, resumed=False, publish=lambda *_, **__: True),
+        "sync",
+    )
     watermark.regained(START)
     assert [problem.name for problem in watermark.problems(START)] == ["clock"]
     live(engine, "start", 10)

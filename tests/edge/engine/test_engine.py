@@ -181,7 +181,7 @@ def test_a_track_record_outlasts_muting_and_a_crash(tmp_path):
 
 def test_a_snapshot_does_not_follow_the_engine(engine):
     hear(engine, "start", 0)
-    snapshot = EngineView(engine).snapshot()
+    snapshot = EngineView(engine).snapshot(online=True, problems=(), now=START)
     hear(engine, "done", 30)
     engine.obey(Correction("mute", "done"))
     assert [each.excused for each in snapshot.expectations] == [False]

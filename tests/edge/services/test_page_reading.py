@@ -60,7 +60,7 @@ def test_one_event_is_one_bar_whose_value_needs_no_mouse(page, start_site, send)
     expect(hours.locator(".reading")).to_contain_text("16:00: 1 here (100%)")
     hours.press("ArrowLeft")
     expect(hours.locator(".reading")).to_contain_text("15:00: 0 here")
-    box = hours.locator(".chart .bar").nth(7).bounding_box()
+    box = hours.locator(".chart .bar").nth(7).evaluate("bar => bar.getBoundingClientRect()")
     touch = {"clientX": box["x"] + 2, "pointerType": "touch", "bubbles": True}
     hours.locator(".chart").evaluate(
         "(chart, touch) => chart.dispatchEvent(new PointerEvent('pointerdown', touch))", touch
