@@ -6,8 +6,7 @@ import msgspec
 import numpy as np
 
 from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
-from edge_ne.trainer.embedding.decoders import curve
-from edge_ne.trainer.embedding.kernels import whitened
+from edge_ne.trainer.embedding.decoders import curve, following
 from edge_ne.trainer.embedding.scorer import Scorer
 
 _TOLERANCE = 0.005  # Wide enough for the 10-bit products that recent GPUs use for float32.
@@ -42,7 +41,7 @@ def plain_answers(scorer: Scorer, bodies: Vectors, heads: Vectors) -> dict[str, 
     """What a model's graph gives for these pairs of sums."""
     rows = np.arange(len(bodies))
     scores, ticks = scorer.best_lags(np.concatenate([bodies, heads]), rows, rows + len(rows))
-    follow = scorer.hold(whitened(heads))(whitened(bodies)).max(axis=0).diagonal()
+    follow, _ = following(scorer, bodies, heads)
     return {"score": scores, "lag": ticks * scorer.settings.tick, "follow_score": follow}
 
 

@@ -16,10 +16,8 @@ from edge_ne.trainer.embedding.kernels import (
     NIL_BEYOND,
     TINY,
     LagGrid,
-    bands,
+    coarse_bands,
     query_grid,
-    real_parts,
-    scan_grids,
 )
 from edge_ne.trainer.embedding.scorer import vertex
 
@@ -93,17 +91,17 @@ def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
 
 
 def scan_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
-    """`Scorer.hold`. Parts alternate, so the frequencies that a band uses are the first rows of `heads`."""
+    """`Scorer.hold`. Parts alternate, so the frequencies that a band uses are a run of rows of `heads`."""
     graph = Graph("scan")
     size = 2 * len(omega)
     bodies, turned = (graph.input(name, np.float32, ["bodies", 1, size]) for name in ("body", "body_times_i"))
     heads = graph.input("heads", np.float32, [size, "heads"])
-    for name, grid in zip(("sharp", "broad"), scan_grids(settings), strict=True):
+    for name, bands in zip(("sharp", "broad"), coarse_bands(settings, omega), strict=True):
         peaks = []
-        for band in bands(grid, omega):
-            used = real_parts(band).shape[1]
-            moved = bodies.slice(0, used, axis=2) * band.real.repeat(2, axis=1)
-            moved += turned.slice(0, used, axis=2) * band.imag.repeat(2, axis=1)
-            peaks.append((moved @ heads.slice(0, used, axis=0)).then("ReduceMax", axes=[1], keepdims=0))
+        for first, turns in bands:
+            used = 2 * first, 2 * (first + turns.shape[1])
+            moved = bodies.slice(*used, axis=2) * turns.real.repeat(2, axis=1)
+            moved += turned.slice(*used, axis=2) * turns.imag.repeat(2, axis=1)
+            peaks.append((moved @ heads.slice(*used, axis=0)).then("ReduceMax", axes=[1], keepdims=0))
         graph.output(name, peaks[0].then("Max", *peaks[1:]), np.float32, ["bodies", "heads"])
     return graph.model()

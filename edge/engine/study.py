@@ -91,6 +91,8 @@ class Analyst:
         links = {id_: link for id_, link in task.watches[LINKS].items() if isinstance(link, Link)}
         linker = Linker(pool, links, terms, self._memory)
         linker.find_steps(progress)
+        if terms.is_freezing:
+            self._discovery.start_over()
         rules, routines = self._discovery.update(
             knowledge,
             task.news,

@@ -51,6 +51,7 @@ def _most_surprising(evidence: Evidence, windows: Iterable[Window], least: float
         test = evidence.test(window, least)
         if test.surprise >= least and test.support >= MIN_SUPPORT and is_sizeable(test):
             best, least = test, test.surprise
+            evidence.closest = max(evidence.closest, least)
     return best
 
 
@@ -83,9 +84,8 @@ def screened(evidence: Evidence, proposed: Iterable[Window]) -> list[Window]:
 def propose_for_pair(evidence: Evidence, windows: Windows) -> list[Window]:
     if not len(evidence.body):
         return []
-    return (windows.promising(evidence.body.positions, Timeline.of([evidence.head.positions])) or {}).get(
-        0, []
-    )
+    found = windows.promising(evidence.body.positions, Timeline.of([evidence.head.positions]))
+    return found[0].windows if found else []
 
 
 def confirm(evidence: Evidence, proposed: Iterable[Window], windows: Windows, needed: float) -> Rule | None:

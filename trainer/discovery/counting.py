@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Ints
+from edge_ne.trainer.core.arrays import Ints, Mask
 
 
 def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
@@ -23,21 +23,40 @@ def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
     return matches
 
 
+def count_matches(bodies: Ints, heads: Ints, lows: Ints, highs: Ints, among: Mask | None = None) -> Ints:
+    """How many bodies `match` pairs in each of several windows. `among` has a row of bodies for each.
+
+    >>> count_matches(np.array([0, 1, 50]), np.array([10, 70]), np.array([5, 5]), np.array([15, 99]))
+    array([1, 2])
+    """
+    first, latest = heads.searchsorted(bodies + lows[:, None]), bodies + highs[:, None]
+    hopeful = (heads.take(first, mode="clip") <= latest) & (first < len(heads))
+    rows = (places := (hopeful if among is None else hopeful & among).ravel().nonzero()[0]) // len(bodies)
+    apart = rows * len(heads)  # So that no window competes for another's heads.
+    first = first.take(places) + apart
+    if np.count_nonzero(first[1:] == first[:-1]):
+        rows = rows[_share_out(first, heads.searchsorted(latest.take(places), "right") + apart) >= 0]
+    return np.bincount(rows, minlength=len(lows))
+
+
 def _share_out(first: Ints, beyond: Ints) -> Ints:
     """Give each body the next free head from `first` up to `beyond`, or -1, without a loop over bodies.
 
     Each body moves the next free head to min(max(free, first) + 1, beyond). Less the body's rank, that
     clamps a number between two bounds, and a chain of clamps is one clamp, so doubling finds them all.
+    Once a chain's bounds have met, nothing before it matters.
     """
     rank = np.arange(len(first))
-    bounds = np.stack([first - rank, beyond - rank - 1])
-    step = 1
-    while step < len(first):
-        bounds[:, step:] = np.minimum(np.maximum(bounds[:, :-step], bounds[0, step:]), bounds[1, step:])
+    least, most, step = first - rank, beyond - rank - 1, 1
+    while np.count_nonzero((low := least[step:]) != (high := most[step:])):
+        raised = np.maximum(least[:-step], low), np.maximum(most[:-step], low)
+        np.minimum(raised[0], high, out=low)
+        np.minimum(raised[1], high, out=high)
         step *= 2
     granted = first.copy()
-    granted[1:] = np.maximum(first[1:], bounds[0, :-1] + rank[1:])
-    return np.where(granted < beyond, granted, -1)
+    np.maximum(first[1:], least[:-1] + rank[1:], out=granted[1:])
+    granted[granted >= beyond] = -1
+    return granted
 
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:

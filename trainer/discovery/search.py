@@ -1,7 +1,7 @@
 """Finding rules among all pairs of types, and keeping them up to date.
 
 For each body, the vectors propose the heads and lags that stand out, and so does a histogram of lags
-where the site is small enough for one. Each proposal is then counted exactly against chance. A pass
+within the body's circle. Each proposal is then counted exactly against chance. A pass
 works only on the pairs that new events can have affected.
 """
 
@@ -12,6 +12,8 @@ from itertools import count
 from typing import NamedTuple
 
 from edge_ne.trainer.discovery.arrange import arrange
+from edge_ne.trainer.discovery.attempts import Attempts
+from edge_ne.trainer.discovery.circles import circles
 from edge_ne.trainer.discovery.confirm import (
     confirm,
     contradicted,
@@ -24,7 +26,7 @@ from edge_ne.trainer.discovery.evidence import Evidence, Track
 from edge_ne.trainer.discovery.routines import find_routines
 from edge_ne.trainer.discovery.rules import Routine, Rule
 from edge_ne.trainer.discovery.tracks import Tracks
-from edge_ne.trainer.discovery.windows import Window, Windows
+from edge_ne.trainer.discovery.windows import Promise, Timeline, Windows
 from edge_ne.trainer.embedding.scan import propose
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -34,10 +36,12 @@ EVER = -(2**62)
 """A time before all events, for a type whose whole history is new."""
 
 _HEADS_PROPOSED = 15
-_GROWTH = 0.25
+_GROWTH = 0.25, 0.5  # at which a body is searched again: while it is young, and after
+_YOUNG = 50  # onsets
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the steps in all, between bodies. It may sleep, or raise to stop the pass."""
+_Proposals = tuple[Track, dict[str, Promise]]
 
 
 class Findings(NamedTuple):
@@ -53,7 +57,7 @@ class _Searched(NamedTuple):
 
     def is_outgrown_by(self, track: Track) -> bool:
         new = max(len(track) - self.onsets, int((track.times > self.until).sum()))
-        return new >= _GROWTH * self.onsets
+        return new >= _GROWTH[self.onsets > _YOUNG] * self.onsets
 
 
 class Discovery:
@@ -63,7 +67,7 @@ class Discovery:
         self._rules: dict[str, dict[str, Rule]] = {}
         for rule in rules:
             self._rules.setdefault(rule.body, {})[rule.head] = rule
-        self._tracks = Tracks()
+        self._tracks, self._attempts = Tracks(), Attempts()
         self._routines: dict[str, list[Routine]] = {}
         self._searched: dict[str, _Searched] = {}
         self._stale: set[str] = set()
@@ -76,6 +80,12 @@ class Discovery:
     def behind(self) -> bool:
         """Whether a thorough pass has anything to do."""
         return bool(self._stale)
+
+    def start_over(self) -> None:
+        """Have the next thorough pass count every pair that is proposed, however it fared before."""
+        self._attempts.clear()
+        self._stale.update(self._tracks.latest)
+        self._news_from = EVER
 
     def update(
         self,
@@ -92,7 +102,7 @@ class Discovery:
         Args:
             knowledge: Must not change during the call.
             changed: The types with new events, each with the time of its earliest one.
-            thorough: Search every body that is affected, and not just those that have grown by a quarter.
+            thorough: Search every body that is affected, and not just those that have grown.
             pinned: Ids of rules that are never retired.
             chains: The machine that each type is a step of. Its steps say all of the pairs within it.
             progress: See `Progress`.
@@ -112,15 +122,18 @@ class Discovery:
             # A pair gains support only from a head that is no older than the new events.
             searches.append((sorted(self._stale - self._grown), tracks.active_since(self._news_from)))
         reviewed = sorted(self._rules.keys() & self._stale)
-        steps, total = count(), len(reviewed) + sum(len(bodies) for bodies, _ in searches)
+        steps, total = count(), len(reviewed) + 2 * sum(len(bodies) for bodies, _ in searches)
         for name in reviewed:
             progress(next(steps), total)
             self._review(tracks[name], windows, pinned, in_full=thorough or name in self._grown)
         for bodies, heads in searches:
-            for body, proposed in self._proposals(bodies, heads, windows):
-                progress(next(steps), total)
-                self._search(body, proposed, windows)
-                self._note_searched(body)
+            for proposals, screen in self._ways(thorough):
+                for body, proposed in proposals(bodies, heads, windows):
+                    progress(next(steps), total)
+                    self._search(body, proposed, windows, screen=screen)
+            for name in bodies:
+                progress(0, 0)
+                self._note_searched(tracks[name])
         if not self._stale:
             self._news_from = -EVER
         rules = (rule for heads in self._rules.values() for rule in heads.values())
@@ -132,13 +145,14 @@ class Discovery:
 
     def _refresh(self, changed: Mapping[str, int], windows: Windows) -> None:
         for name in changed:
-            if track := self._tracks.refresh(name):
+            if track := self._tracks.refresh(name, windows):
                 self._new_for_routines.add(name)
                 if self._searched.get(name, _Searched(0, EVER)).is_outgrown_by(track):
                     self._grown.add(name)
             else:
                 self._routines.pop(name, None)
                 self._searched.pop(name, None)
+                self._attempts.forget(name)
         if changed:
             earliest = min(changed.values())
             self._news_from = min(self._news_from, earliest)
@@ -156,38 +170,57 @@ class Discovery:
                 rules[head] = fresh
             elif rule.id not in pinned:
                 del rules[head]
+                self._attempts.forget(body.name)
 
-    def _proposals(
-        self, bodies: list[str], heads: list[str], windows: Windows
-    ) -> Iterator[tuple[Track, dict[str, list[Window]]]]:
-        """For each body, the windows to try for those of the heads that stand out."""
+    def _ways(self, thorough: bool) -> list[tuple[Callable[..., Iterator[_Proposals]], bool]]:
+        """The ways of proposing, in order, and whether each one's windows need screening."""
+        counted, scanned = (self._counted, False), (self._scanned, True)
+        if sum(self._tracks.shares.values()) > 1:
+            return [scanned, counted]  # Its circles rest on the rules that the vectors find.
+        return [counted, scanned] if thorough else [counted]
+
+    def _counted(self, bodies: list[str], heads: list[str], windows: Windows) -> Iterator[_Proposals]:
+        """What the histogram proposes, for the bodies that are in a circle."""
+        tracks = self._tracks
+        ties = ((body, head) for body, rules in self._rules.items() for head in rules)
+        for circle in map(set, circles(tracks.shares, ties)):
+            own, others = ([name for name in names if name in circle] for names in (bodies, heads))
+            own = [name for name in own if not all(self._in_one_chain(name, head) for head in others)]
+            if not own:
+                continue
+            timeline = Timeline.of([tracks[name].positions for name in others])
+            for body in map(tracks.__getitem__, own):
+                found = windows.promising(body.positions, timeline) or {}
+                yield body, {others[row]: promise for row, promise in found.items()}
+
+    def _scanned(self, bodies: list[str], heads: list[str], windows: Windows) -> Iterator[_Proposals]:
+        """What the vectors propose."""
         tracks = self._tracks
         if not bodies or not heads:
-            yield from ((tracks[name], {}) for name in bodies)
             return
-        timeline, head_vectors = tracks.timeline(heads), tracks.vectors(heads)
+        head_vectors = tracks.vectors(heads)
         body_vectors = head_vectors if bodies == heads else tracks.vectors(bodies)
         noise = math.sqrt(2 * math.log(10 * len(tracks.latest)))  # Unrelated heads often reach this score.
-        scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED)
+        scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED, noise)
         for name, proposals in zip(bodies, scanned, strict=True):
-            body = tracks[name]
-            if all(self._in_one_chain(name, head) for head in heads):
-                yield body, {}
-                continue
-            proposed = (windows.promising(body.positions, timeline) if timeline else None) or {}
-            counted = set(proposed)
+            found: dict[str, Promise] = {}
             for head, lag, broad, score in proposals:
-                if score >= noise and head not in counted and not self._in_one_chain(name, heads[head]):
-                    evidence = Evidence(body, tracks[heads[head]], tracks.knowledge)
-                    proposed.setdefault(head, []).extend(screened(evidence, windows.around(lag, broad)))
-            named = {heads[head]: each for head, each in proposed.items() if each}
-            yield body, {head: each for head, each in named.items() if not self._in_one_chain(name, head)}
+                found.setdefault(heads[head], Promise(score**2 / 2, [])).windows.extend(
+                    windows.around(lag, broad)
+                )
+            yield tracks[name], found
 
-    def _search(self, body: Track, proposed: dict[str, list[Window]], windows: Windows) -> None:
+    def _search(
+        self, body: Track, proposed: Mapping[str, Promise], windows: Windows, *, screen: bool
+    ) -> None:
         tracks, rules = self._tracks, self._rules.get(body.name, {})
         needed = least_surprise(len(tracks.latest), windows)
-        for head, each in proposed.items():
-            rule = confirm(Evidence(body, tracks[head], tracks.knowledge), each, windows, needed)
+        for head, (strength, each) in proposed.items():
+            if self._in_one_chain(body.name, head) or not self._attempts.is_due(body, head, strength):
+                continue
+            evidence = Evidence(body, tracks[head], tracks.knowledge)
+            rule = confirm(evidence, screened(evidence, each) if screen else each, windows, needed)
+            self._attempts.note(body, head, strength, evidence.closest / needed)
             known = rules.get(head)
             if rule and (not known or (rule.p_value < known.p_value and not outweighs(known, rule))):
                 rules[head] = rule

@@ -1,18 +1,15 @@
 """The types that come often enough to be in a rule, and what discovery derives from each."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from edge_ne.trainer.core.arrays import Vectors
+from edge_ne.trainer.discovery.circles import share_of_a_circle
 from edge_ne.trainer.discovery.confirm import MIN_SUPPORT
 from edge_ne.trainer.discovery.evidence import Track
-from edge_ne.trainer.discovery.windows import Timeline
+from edge_ne.trainer.discovery.windows import Windows
 from edge_ne.trainer.memory.knowledge import Knowledge
 
-SMALL_SITE = 400
-"""With up to this many such types, their onsets are kept at hand and all their lags can be counted."""
-
+_MOST_KEPT = 300_000  # onsets. More would come near to doubling the memory of the histories.
 _TYPES_PER_TILE = 128
 _ONSETS_FOR_A_DISTANCE = 200
 
@@ -22,41 +19,39 @@ class Tracks:
 
     Attributes:
         latest: The time of the last onset of each type that comes often enough.
+        shares: How much of a circle each of those takes.
     """
 
     knowledge: Knowledge
 
     def __init__(self) -> None:
         self.latest: dict[str, int] = {}
+        self.shares: dict[str, float] = {}
         self._tracks: dict[str, Track] = {}
+        self._kept = 0
         self._vectors: dict[str, Vectors] = {}
         self._distances: dict[str, dict[str, float]] = {}
 
     def __getitem__(self, name: str) -> Track:
         return self._tracks.get(name) or Track.of(self.knowledge, name)
 
-    def refresh(self, name: str) -> Track | None:
+    def refresh(self, name: str, windows: Windows) -> Track | None:
         """Take in a type's new events, and give its track if it comes often enough."""
-        for cache in (self.latest, self._tracks, self._vectors):
+        self._kept -= len(self._tracks.get(name, ()))
+        for cache in (self.latest, self.shares, self._tracks, self._vectors):
             cache.pop(name, None)
         if self.knowledge.events_of(name) < MIN_SUPPORT or len(track := self[name]) < MIN_SUPPORT:
             self.forget_distances(name)
             return None
-        self.latest[name] = int(track.times.max())
-        if len(self.latest) <= SMALL_SITE:
+        self.latest[name] = track.span[1]
+        self.shares[name] = share_of_a_circle(track, windows.longest)
+        if self._kept + len(track) <= _MOST_KEPT:
             self._tracks[name] = track
-        else:
-            self._tracks.clear()  # They would double the memory of the histories.
+            self._kept += len(track)
         return track
 
     def active_since(self, time: int) -> list[str]:
         return sorted(name for name, latest in self.latest.items() if latest >= time)
-
-    def timeline(self, names: Iterable[str]) -> Timeline | None:
-        """These types' onsets in one array, on a small site."""
-        if len(self.latest) > SMALL_SITE:
-            return None
-        return Timeline.of([self[name].positions for name in names])
 
     def vectors(self, names: list[str]) -> Vectors:
         missing = [name for name in names if name not in self._vectors]

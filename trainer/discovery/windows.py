@@ -1,9 +1,11 @@
 """The lag windows that discovery tries, and a cheap count of all of them at once."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_ne.trainer.core.arrays import Floats, Ints
 from edge_ne.trainer.core.settings import Settings
@@ -13,8 +15,10 @@ _STEP = 0.05
 _SHARP_BINS = 4
 _BROAD_RATIOS = (2, 4, 9, np.inf)  # A window's end over its start. The last starts at once.
 _LEAST_PROMISE = 7.0
+_LAGS_AT_ONCE = 30_000  # They stay in the processor's cache.
 _MOST_LAGS = 1_000_000
 _FEWEST_BODIES = 100
+MOST_LAGS_A_BODY = _MOST_LAGS // _FEWEST_BODIES
 
 
 class Window(NamedTuple):
@@ -25,11 +29,18 @@ class Window(NamedTuple):
     broad: bool
 
 
+class Promise(NamedTuple):
+    """A head's windows, best first, and how strikingly it comes in the best."""
+
+    strength: float
+    windows: list[Window]
+
+
 class Timeline(NamedTuple):
     """Several types' positions in one ascending array, with each one's type and each type's count."""
 
     positions: Ints
-    types: Ints
+    types: NDArray[np.int32]
     counts: Ints
 
     @classmethod
@@ -37,7 +48,7 @@ class Timeline(NamedTuple):
         merged = np.concatenate(positions)
         order = merged.argsort(kind="stable")
         counts = np.array([len(each) for each in positions])
-        return cls(merged[order], np.repeat(np.arange(len(counts)), counts)[order], counts)
+        return cls(merged[order], np.repeat(np.arange(len(counts), dtype=np.int32), counts)[order], counts)
 
 
 class Windows:
@@ -54,12 +65,12 @@ class Windows:
         self._edges = self._knee * np.expm1(_STEP * np.arange(self._bins + 1))
         self.longest = int(self._edges[-1])
         starts = np.arange(self._bins - _SHARP_BINS + 1)
-        self._families = [(starts, starts + _SHARP_BINS)]
+        families = [(starts, starts + _SHARP_BINS)]
         ends = np.arange(self._bins, 3 * _SHARP_BINS, -3)
-        self._families += [
-            (self._bin(self._edges[ends] / ratio), ends) for ratio in _BROAD_RATIOS if len(ends)
-        ]
-        self.count = sum(len(starts) for starts, _ in self._families)
+        families += [(self._bin(self._edges[ends] / ratio), ends) for ratio in _BROAD_RATIOS if len(ends)]
+        self._starts, self._ends = map(np.concatenate, zip(*families, strict=True))
+        self._families = list(pairwise(accumulate((len(starts) for starts, _ in families), initial=0)))
+        self.count = len(self._starts)
 
     def around(self, lag: float, broad: bool) -> Iterator[Window]:
         """The windows to try for a lag, in seconds, that the vectors propose."""
@@ -71,7 +82,7 @@ class Windows:
             reach = max(centre, self._knee) / 10
             yield self.window(centre - reach, centre + reach, broad)
 
-    def promising(self, bodies: Ints, timeline: Timeline) -> dict[int, list[Window]] | None:
+    def promising(self, bodies: Ints, timeline: Timeline) -> dict[int, Promise] | None:
         """For each type, the windows in which it follows these bodies most strikingly, best first.
 
         This counts every lag rather than one to one, so it only proposes. It gives None where
@@ -80,53 +91,61 @@ class Windows:
         counts = self._histogram(bodies, timeline)
         if counts is None:
             return None
-        after = np.pad(counts[:, self._bins :].cumsum(axis=1), ((0, 0), (1, 0)))
-        before = np.pad(counts[:, self._bins - 1 :: -1].cumsum(axis=1), ((0, 0), (1, 0)))
-        most_support = np.minimum(timeline.counts, len(bodies))[:, None]
-        found: dict[int, list[tuple[float, Window]]] = {}
-        for family, (starts, ends) in enumerate(self._families):
-            promise = self._promise(after, before, starts, ends, broad=family > 0)
-            # Where several lags share one event, they say less than their number suggests.
-            promise *= np.minimum(1, most_support / np.maximum(after[:, ends] - after[:, starts], 1))
-            best = promise.argmax(axis=1)
-            for row in np.flatnonzero(promise.max(axis=1) >= _LEAST_PROMISE).tolist():
-                low, high = self._edges[starts[best[row]]], self._edges[ends[best[row]]]
-                found.setdefault(row, []).append(
-                    (promise[row, best[row]], self.window(low, high, family > 0))
-                )
-        return {row: [window for _, window in sorted(each, reverse=True)] for row, each in found.items()}
+        promise = self._promise(counts, np.minimum(timeline.counts, len(bodies)))
+        rows = np.flatnonzero(promise.max(axis=0) >= _LEAST_PROMISE)
+        promise = promise[:, rows]
+        best = np.array([first + promise[first:beyond].argmax(axis=0) for first, beyond in self._families])
+        strengths, sharp = promise[best, np.arange(len(rows))].T.tolist(), self._families[0][1]
+        lows, highs = self._edges[self._starts].tolist(), self._edges[self._ends].tolist()
+        return {
+            row: Promise(
+                max(strength),
+                [
+                    self.window(lows[at], highs[at], at >= sharp)
+                    for each, at in sorted(zip(strength, places, strict=True), reverse=True)
+                    if each >= _LEAST_PROMISE
+                ],
+            )
+            for row, strength, places in zip(rows.tolist(), strengths, best.T.tolist(), strict=True)
+        }
 
     def _histogram(self, bodies: Ints, timeline: Timeline) -> Ints | None:
-        """Counts by type and lag bin, from the longest lag before the body to the longest after."""
+        """Counts by lag bin and type, from the longest lag before the body to the longest after."""
         first = timeline.positions.searchsorted(bodies - self.longest + 1)
         sizes = timeline.positions.searchsorted(bodies + self.longest) - first
         affordable = int(sizes[::-1].cumsum().searchsorted(_MOST_LAGS, "right"))
         if affordable < min(len(bodies), _FEWEST_BODIES):
             return None
         bodies, first, sizes = bodies[-affordable:], first[-affordable:], sizes[-affordable:]
-        others = ranges(first, sizes)
-        lags = timeline.positions[others] - np.repeat(bodies, sizes)
-        distances = np.abs(lags)
-        bins = self._bin(distances)
-        cells = timeline.types[others] * 2 * self._bins + self._bins + np.where(lags > 0, bins, -1 - bins)
-        counts = np.bincount(
-            cells[distances >= self.shortest], minlength=len(timeline.counts) * 2 * self._bins
-        )
-        return counts.reshape(len(timeline.counts), -1)
+        types, cells = len(timeline.counts), []
+        for part in np.array_split(np.arange(affordable), 1 + int(sizes.sum()) // _LAGS_AT_ONCE):
+            others = ranges(first[part], sizes[part])
+            lags = (timeline.positions.take(others) - bodies[part].repeat(sizes[part])).astype(np.float32)
+            distances = np.abs(lags)
+            bins = np.minimum(np.log(1 + distances / np.float32(self._knee)) / _STEP, self._bins - 0.5)
+            places = (np.copysign(bins, lags) + self._bins).astype(np.int32)
+            places[distances < self.shortest] = 2 * self._bins
+            cells.append(places * types + timeline.types.take(others))
+        counts = np.bincount(np.concatenate(cells), minlength=(2 * self._bins + 1) * types)
+        return counts.reshape(-1, types)[:-1]
 
-    def _promise(self, after: Ints, before: Ints, starts: Ints, ends: Ints, broad: bool) -> Floats:
-        """The Poisson log-likelihood ratio of each window's count against its surroundings."""
-        widths = self._edges[ends] - self._edges[starts]
-        if broad:
-            nearby = (before[:, ends] - before[:, starts]).astype(np.float64)
-        else:
-            left = np.maximum(starts - 2 * _SHARP_BINS, 0)
-            right = np.minimum(ends + 2 * _SHARP_BINS, self._bins)
-            flanks = after[:, right] - after[:, ends] + after[:, starts] - after[:, left]
-            nearby = flanks * widths / (self._edges[right] - self._edges[left] - widths)
-        expected = np.maximum(nearby, (before[:, -1:] + 1) * widths / self.longest) + 0.1
-        seen = np.maximum(after[:, ends] - after[:, starts], expected)
-        promise: Floats = seen * np.log(seen / expected) - seen + expected
+    def _promise(self, counts: Ints, most_support: Ints) -> Floats:
+        """By window and type, the Poisson log-likelihood ratio of its count against its surroundings."""
+        after, before = totals = np.zeros((2, self._bins + 1, counts.shape[1]), np.float32)
+        np.cumsum([counts[self._bins :], counts[self._bins - 1 :: -1]], axis=1, out=totals[:, 1:])
+        starts, ends, sharp = self._starts, self._ends, self._families[0][1]
+        widths, seen = self._edges[ends] - self._edges[starts], after[ends] - after[starts]
+        left = np.maximum(starts[:sharp] - 2 * _SHARP_BINS, 0)
+        right = np.minimum(ends[:sharp] + 2 * _SHARP_BINS, self._bins)
+        narrowing = widths[:sharp] / (self._edges[right] - self._edges[left] - widths[:sharp])
+        flanks = (after[right] - after[left] - seen[:sharp]) * narrowing.astype(np.float32)[:, None]
+        nearby = np.concatenate([flanks, before[ends[sharp:]] - before[starts[sharp:]]])
+        flat = (widths / self.longest).astype(np.float32)[:, None] * (before[-1] + 1)
+        expected = np.maximum(nearby, flat) + np.float32(0.1)
+        seen = np.maximum(seen, expected)
+        # Where several lags share one event, they say less than their number suggests.
+        shared = np.minimum(most_support.astype(np.float32) / seen, 1)
+        promise: Floats = (seen * np.log(seen / expected) - seen + expected) * shared
         return promise
 
     def _bin(self, lags: Ints | Floats) -> Ints:

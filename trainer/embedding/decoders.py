@@ -17,8 +17,8 @@ import numpy as np
 
 from edge_ne.trainer.core.arrays import Floats, Ints, Mask, Vectors
 from edge_ne.trainer.core.settings import Settings
-from edge_ne.trainer.embedding.kernels import TINY, query_grid, unit_rows
-from edge_ne.trainer.embedding.scorer import Scorer
+from edge_ne.trainer.embedding.kernels import TINY, query_grid, real_parts, unit_rows, whitened
+from edge_ne.trainer.embedding.scorer import Scorer, follow_kernels
 from edge_ne.trainer.embedding.table import Table
 
 THRESHOLD = 0.971
@@ -26,6 +26,9 @@ THRESHOLD = 0.971
 
 THETA = 0.8
 """The general confidence that a valid pair exceeds."""
+
+FOLLOWS_ABOVE = 5.0
+"""The follow score, in standard deviations, that about one unrelated pair in 400 reaches on a busy home."""
 
 _NUMBERS_PER_TILE = 51_200
 _CURVE_STEP = 0.01
@@ -96,6 +99,13 @@ def _best_lags(scorer: Scorer, sums: Vectors, pairs: Ints) -> Floats:
         part = slice(tile * size, (tile + 1) * size)
         best[0, part], best[1, part] = scorer.best_lags(sums[rows[first:beyond]], bodies[part], heads[part])
     return best
+
+
+def following(scorer: Scorer, bodies: Vectors, heads: Vectors) -> tuple[Floats, Floats]:
+    """How far above noise each head follows the body of its row, or else the one body, and at which lag."""
+    cross, kernels = real_parts(whitened(bodies).conj() * whitened(heads)), follow_kernels(scorer)
+    scores = np.concatenate([cross @ turns for _, turns in kernels], axis=1)
+    return scores.max(axis=1), np.concatenate([lags for lags, _ in kernels])[scores.argmax(axis=1)]
 
 
 def curve(scorer: Scorer, body: Vectors, head: Vectors) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ band-pass also plays down the lowest ones, where any two types with a daily rhyt
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,11 @@ TINY = 1e-30
 _QUERY_STEP = 0.07
 _SHARP_WIDTH = 0.05
 _BROAD_WIDTH = 0.35
-_LAGS_PER_BAND = 32
+_LAGS_PER_BAND = 8
+_POWER_KEPT = (
+    0.1,
+    0.98,
+)  # The shares of a band's power, from its lowest frequency up, that are scanned between.
 _COLUMNS_PER_KNOT = 32
 
 
@@ -87,11 +92,34 @@ def scan_grids(settings: Settings) -> tuple[LagGrid, LagGrid]:
     )
 
 
-def bands(grid: LagGrid, omega: Floats) -> list[Vectors]:
-    """The band-pass turns in runs of neighbouring lags, each without the frequencies that are nil in it."""
-    turns = grid.turns(omega, grid.band_pass(omega))
-    runs = np.array_split(turns, -(-len(turns) // _LAGS_PER_BAND))
-    return [run[:, : 1 + np.flatnonzero(run.any(axis=0)).max(initial=0)].copy() for run in runs]
+class Band(NamedTuple):
+    """The turns of a run of neighbouring lags, for the frequencies from the column `first` on."""
+
+    first: int
+    turns: Vectors
+
+
+def coarse_bands(settings: Settings, omega: Floats) -> list[list[Band]]:
+    """For the sharp grid and the broad one: every other lag, with only the frequencies that say most."""
+    return [
+        [_band(LagGrid(grid.lags[run], grid.widths[run]), omega) for run in _coarse_runs(len(grid.lags))]
+        for grid in scan_grids(settings)
+    ]
+
+
+def _coarse_runs(lags: int) -> list[Ints]:
+    places = np.arange(lags)[::-2]
+    return np.array_split(places, -(-len(places) // _LAGS_PER_BAND))
+
+
+def _band(grid: LagGrid, omega: Floats) -> Band:
+    weights = grid.band_pass(omega)
+    power = (weights**2).sum(axis=1).cumsum()
+    first, last = power.searchsorted(power[-1] * np.array(_POWER_KEPT)).tolist()
+    kept = weights[first : last + 1]
+    return Band(
+        first, grid.turns(omega[first : last + 1], kept / np.sqrt(0.5 * (kept**2).sum(axis=0) + TINY))
+    )
 
 
 def knots(dim: int) -> Floats:

@@ -4,16 +4,17 @@ A scorer sees one tile at a time: `decoders` and `scan` cut the work up.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
 from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
 from edge_ne.trainer.core.settings import Settings
-from edge_ne.trainer.embedding.kernels import TINY, bands, query_grid, real_parts, scan_grids
+from edge_ne.trainer.embedding.kernels import TINY, Band, coarse_bands, query_grid, real_parts, scan_grids
 
 Peaks = Callable[[Vectors], Floats]
-"""From whitened bodies to their best band-pass score over the lags, as [sharp or broad, body, head]."""
+"""From whitened bodies to their best score over the `coarse_bands`, as [sharp or broad, body, head]."""
 
 
 class Scorer(Protocol):
@@ -31,6 +32,19 @@ class Scorer(Protocol):
 
     def hold(self, heads: Vectors) -> Peaks:
         """Keep whitened heads where the arithmetic is done, to scan any number of bodies against."""
+
+
+def follow_kernels(scorer: Scorer) -> list[tuple[Floats, Floats]]:
+    """For the sharp grid and the broad one: its lags, and the matrix from conj(body) · head to scores."""
+    return _follow_kernels(scorer.settings, scorer.omega.astype(np.float64).tobytes())
+
+
+@lru_cache(2)
+def _follow_kernels(settings: Settings, frequencies: bytes) -> list[tuple[Floats, Floats]]:
+    omega = np.frombuffer(frequencies)
+    return [
+        (grid.lags, real_parts(grid.turns(omega, grid.band_pass(omega))).T) for grid in scan_grids(settings)
+    ]
 
 
 def vertex(heights: Any, places: Any, rounded: Callable[[Any], Any]) -> tuple[Any, Any]:
@@ -63,7 +77,7 @@ class NumpyScorer:
         self._ticks, self._neighbours = np.rint(grid.lags / settings.tick), grid.neighbours()
         self._weights = weights.astype(np.float32)
         self._even, self._odd = turns.real.copy(), turns.imag.copy()
-        self._bands = [bands(each, omega) for each in scan_grids(settings)]
+        self._bands = coarse_bands(settings, omega)
 
     def best_lags(self, sums: Vectors, bodies: Ints, heads: Ints) -> tuple[Floats, Floats]:
         norms = np.sqrt((sums.real**2 + sums.imag**2) @ self._weights + np.float32(TINY))
@@ -79,10 +93,11 @@ class NumpyScorer:
     def hold(self, heads: Vectors) -> Peaks:
         columns = real_parts(heads).T
 
-        def peak(bodies: Vectors, band: Vectors) -> Floats:
-            lags, dim = band.shape
-            moved = real_parts(bodies[:, None, :dim] * band).reshape(-1, 2 * dim)
-            scores: Floats = (moved @ columns[: 2 * dim]).reshape(len(bodies), lags, -1).max(axis=1)
+        def peak(bodies: Vectors, band: Band) -> Floats:
+            (lags, dim), first = band.turns.shape, band.first
+            moved = real_parts(bodies[:, None, first : first + dim] * band.turns).reshape(-1, 2 * dim)
+            products = moved @ columns[2 * first : 2 * (first + dim)]
+            scores: Floats = products.reshape(len(bodies), lags, -1).max(axis=1)
             return scores
 
         return lambda bodies: np.stack(

@@ -1,6 +1,7 @@
 """What comes at about one time on nearly every day, or on some days of each week, with a person's leeway."""
 
 from collections.abc import Iterator
+from functools import cache
 from statistics import fmean
 from typing import Annotated
 
@@ -39,13 +40,13 @@ class Custom(msgspec.Struct, frozen=True):
 
     def falls_on(self, days: Ints) -> Mask:
         """Days are counted from the epoch, by the local clock."""
-        return np.isin((days + _EPOCH_WEEKDAY) % 7, self.weekdays)
+        return _is_among(self.weekdays)[(days + _EPOCH_WEEKDAY) % 7]
 
     def offsets(self, local: Floats, days: Ints) -> Floats:
         """On each day, how far from the usual time the nearest event was."""
         due = days * DAY + self.at
-        around = np.r_[-np.inf, local, np.inf]
-        before, after = around[local.searchsorted(due)] - due, around[local.searchsorted(due) + 1] - due
+        around = np.concatenate([[-np.inf], local, [np.inf]])
+        before, after = around[(place := local.searchsorted(due))] - due, around[place + 1] - due
         return np.asarray(np.where(-before < after, before, after))
 
     def clashes(self, other: "Custom") -> bool:
@@ -53,19 +54,25 @@ class Custom(msgspec.Struct, frozen=True):
         return apart < self.leeway + other.leeway and not set(self.weekdays).isdisjoint(other.weekdays)
 
 
+@cache
+def _is_among(weekdays: tuple[int, ...]) -> Mask:
+    return np.isin(np.arange(7), weekdays)
+
+
 def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
     """From a type's local times, and the days on which it could have come. Wider weeks come first."""
-    weekday = (local // DAY + _EPOCH_WEEKDAY) % 7
+    counts, dates = (
+        np.bincount((days + _EPOCH_WEEKDAY) % 7, minlength=7).tolist(),
+        (local / DAY).astype(np.int64),
+    )
     for weekdays in _WEEKS:
-        clock = np.sort(local[np.isin(weekday, weekdays)] % DAY)
-        own = days[Custom(weekdays, 0, 0).falls_on(days)]
-        on_each = np.bincount((own + _EPOCH_WEEKDAY) % 7, minlength=7)[list(weekdays)]
-        if (
-            len(own) < _FEWEST_DAYS * (2 if weekdays == _WEEKEND else 1) or 3 * on_each.min() < on_each.max()
-        ):  # An office says nothing of Sundays.
+        on_each, week = [counts[day] for day in weekdays], Custom(weekdays, 0, 0)
+        is_too_few = sum(on_each) < _FEWEST_DAYS * (2 if weekdays == _WEEKEND else 1)
+        if is_too_few or 3 * min(on_each) < max(on_each):  # An office says nothing of Sundays.
             continue
+        clock, own = np.sort((local - DAY * dates)[week.falls_on(dates)]), days[week.falls_on(days)]
         for _ in range(_MOST_A_DAY):
-            twice = np.r_[clock, clock + DAY]
+            twice = np.concatenate([clock, clock + DAY])
             crowd = twice.searchsorted(clock + _CORE) - np.arange(len(clock))
             if crowd.max(initial=0) < _IN_THE_CORE * len(own):
                 break

@@ -21,7 +21,9 @@ _DOUBT = 10  # slots' worth of belief that a witness says nothing
 
 
 def slots_of(times: Floats) -> Ints:
-    return np.unique((times // SLOT).astype(np.int64))
+    """Times are ascending."""
+    slots = (times / SLOT).astype(np.int64)
+    return np.concatenate([slots[:1], slots[1:][slots[1:] != slots[:-1]]])
 
 
 def silence(weights: Mapping[str, float], slots: Mapping[str, Ints], start: Seconds, end: Seconds) -> Floats:
@@ -29,8 +31,8 @@ def silence(weights: Mapping[str, float], slots: Mapping[str, Ints], start: Seco
     first, beyond = int(start // SLOT) + 1, int(end // SLOT)
     added = np.zeros(max(beyond - first, 0))
     for name, weight in weights.items():
-        low, high = slots[name].searchsorted([first, beyond])
-        active = slots[name][low:high] - first
+        own = slots[name]
+        active = own[own.searchsorted(first) : own.searchsorted(beyond)] - first
         added[active] = np.maximum(added[active], weight)
     return added
 

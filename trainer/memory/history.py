@@ -154,8 +154,11 @@ class History:
         """Of a type without keys, with no regard to whether it ever pauses."""
         gap = round(1000 * settings.burst_gap)
         tail = np.frombuffer(self.times[bisect_left(self.times, time - gap) :], np.int64)
-        tail = tail[(np.diff(tail, prepend=time - 2 * gap) > gap) & (tail > time)]
-        return np.r_[self.settled.recent.since(time).times, tail] if self.settled else tail
+        is_onset = tail > time
+        is_onset[1:] &= tail[1:] - tail[:-1] > gap
+        if self.settled is None or self.settled.until < time:
+            return tail[is_onset]
+        return np.concatenate([self.settled.recent.since(time).times, tail[is_onset]])
 
     def merging_gap(self, burst_gap: int) -> int:
         return merging_gap(self.tail(), burst_gap, self.settled.running_for if self.settled else 0)
