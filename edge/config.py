@@ -179,6 +179,28 @@ class Config(_Table, frozen=True):
             ) from None
 
 
+class Overrides(msgspec.Struct, frozen=True):
+    """A config file, and values that take the place of its own. They are spelled as in the file."""
+
+    path: str | None = None
+    values: dict[str, Any] = {}
+
+    def load(self) -> Config:
+        try:
+            given = msgspec.convert(self.values, Config, dec_hook=_from_text)
+        except msgspec.ValidationError as error:
+            raise EdgeNeError(str(error)) from None
+        config: Config = _overridden(load_config(Path(self.path) if self.path else None), given, self.values)
+        return config
+
+
+def _overridden(old: Any, new: Any, given: object) -> Any:
+    if not isinstance(given, dict):
+        return new
+    changes = {key: _overridden(getattr(old, key), getattr(new, key), each) for key, each in given.items()}
+    return msgspec.structs.replace(old, **changes)
+
+
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()

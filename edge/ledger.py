@@ -84,6 +84,7 @@ class Book(MutableMapping[_Id, _Row], Generic[_Id, _Row]):
     def __init__(self, ledger: Ledger, name: str, rows: dict[_Id, _Row]) -> None:
         self._ledger, self._name = ledger, name
         self._rows: dict[_Id, _Row] = rows
+        vars(self)["get"] = rows.get  # The inherited one raises and catches for each row that is absent.
 
     def __getitem__(self, id_: _Id) -> _Row:
         return self._rows[id_]

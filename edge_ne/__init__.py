@@ -1,7 +1,5 @@
 """edge-ne learns that B follows A after about τ. These names are its public Python interface."""
 
-from importlib.metadata import version
-
 from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.alerting.notices import Notice
@@ -26,4 +24,11 @@ __all__ = [
     "Routine",
     "Rule",
 ]
-__version__ = version("edge-ne")
+
+
+def __getattr__(name: str) -> str:
+    if name != "__version__":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib.metadata import version  # It takes 3 MB.
+
+    return version("edge-ne")

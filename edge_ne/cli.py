@@ -1,14 +1,11 @@
 """The `edge-ne` command."""
 
-import io
-import logging
-import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
-from threadpoolctl import threadpool_limits
 
+from edge_ne.__main__ import run
 from edge_ne.commands import (
     benchmark_device,
     benchmark_paper,
@@ -26,8 +23,7 @@ from edge_ne.commands import (
     reading,
     watches,
 )
-from edge_ne.commands.output import errors, say
-from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.commands.output import say
 
 app = typer.Typer(
     help="Learn what follows what from MQTT events, and alert when it does not come.",
@@ -75,19 +71,4 @@ app.add_typer(benchmark, name="benchmark")
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(format="%(message)s")
-    # The large products run on ONNX Runtime. After each small one, NumPy's extra threads would only spin.
-    threadpool_limits(1, "blas")
-    try:
-        app()
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except EdgeNeError as error:
-        _fail(str(error))
-
-
-def _fail(message: str) -> None:
-    errors.print(f"error: {message}", soft_wrap=True)
-    sys.exit(1)
+    run(app)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx
-from numpy.typing import ArrayLike, DTypeLike
-from onnx import helper, numpy_helper
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from edge_ne.export.schema import element_type, proto
 
 IR_VERSION = 8
 OPSET = 17
@@ -21,13 +21,16 @@ class Value:
     graph: "Graph"
     name: str
 
-    def then(self, operator: str, *others: "Value | ArrayLike", **attributes: Any) -> "Value":
+    def then(self, operator: str, *others: "Value | ArrayLike", **attributes: int | list[int]) -> "Value":
         """The result of an operator whose first input is this."""
         inputs = [each if isinstance(each, Value) else self.graph.constant(each) for each in (self, *others)]
         name = f"{operator}{len(self.graph.nodes)}"
-        self.graph.nodes.append(
-            helper.make_node(operator, [each.name for each in inputs], [name], **attributes)
-        )
+        node = self.graph.nodes.add(op_type=operator, input=[each.name for each in inputs], output=[name])
+        for key, value in sorted(attributes.items()):
+            if isinstance(value, list):
+                node.attribute.add(name=key, type=proto.AttributeProto.INTS, ints=value)
+            else:
+                node.attribute.add(name=key, type=proto.AttributeProto.INT, i=value)
         return Value(self.graph, name)
 
     def __add__(self, other: "Value | ArrayLike") -> "Value":
@@ -59,17 +62,14 @@ class Value:
         return self.then("Slice", *(self.graph.constant([n], np.int64) for n in (start, stop, axis, step)))
 
     def to_float(self) -> "Value":
-        return self.then("Cast", to=onnx.TensorProto.FLOAT)
+        return self.then("Cast", to=element_type(np.float32))
 
 
 class Graph:
     def __init__(self, name: str) -> None:
-        self._model = helper.make_model(
-            helper.make_graph([], name, [], []),
-            ir_version=IR_VERSION,
-            opset_imports=[helper.make_opsetid("", OPSET)],
-            producer_name="edge-ne",
-        )
+        self._model = proto.ModelProto(ir_version=IR_VERSION, producer_name="edge-ne")
+        self._model.opset_import.add(domain="", version=OPSET)
+        self._model.graph.name = name
         self.nodes = self._model.graph.node
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Value:
@@ -78,16 +78,30 @@ class Graph:
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32, name: str | None = None) -> Value:
         name = name or f"constant{len(self._model.graph.initializer)}"
-        self._model.graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        self._model.graph.initializer.append(tensor(name, np.asarray(values, dtype)))
         return Value(self, name)
 
     def output(self, name: str, value: Value, dtype: DTypeLike, shape: Shape) -> None:
-        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self.nodes.add(op_type="Identity", input=[value.name], output=[name])
         self._model.graph.output.append(_declare(name, dtype, shape))
 
-    def model(self) -> onnx.ModelProto:
+    def model(self) -> proto.ModelProto:
         return self._model
 
 
-def _declare(name: str, dtype: DTypeLike, shape: Shape) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+def _declare(name: str, dtype: DTypeLike, shape: Shape) -> proto.ValueInfoProto:
+    declared = proto.ValueInfoProto(name=name)
+    declared.type.tensor_type.elem_type = element_type(dtype)
+    for size in shape:
+        setattr(
+            declared.type.tensor_type.shape.dim.add(),
+            "dim_param" if isinstance(size, str) else "dim_value",
+            size,
+        )
+    return declared
+
+
+def tensor(name: str, values: NDArray[Any]) -> proto.TensorProto:
+    return proto.TensorProto(
+        name=name, data_type=element_type(values.dtype), dims=values.shape, raw_data=values.tobytes()
+    )

@@ -6,15 +6,15 @@ time and memory in proportion to the size of the file.
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import onnx
 from google.protobuf.message import DecodeError
 
+from edge_ne.export.schema import proto
 from edge_ne.trainer.core.errors import EdgeNeError
 
 FORMAT = 1
@@ -26,7 +26,7 @@ OPERATORS = frozenset(
 )
 
 _PREFIX = "edge_ne."
-_PLAIN_ATTRIBUTES = onnx.AttributeProto.INT, onnx.AttributeProto.INTS
+_PLAIN_ATTRIBUTES = proto.AttributeProto.INT, proto.AttributeProto.INTS
 
 Content = TypeVar("Content")
 
@@ -42,20 +42,22 @@ def pack(value: object) -> str:
 
 def seal(content: bytes | memoryview) -> bytes:
     # Protobuf messages may be concatenated, so this is one more entry at the end of the metadata.
-    entry = onnx.StringStringEntryProto(key=f"{_PREFIX}sha256", value=sha256(content).hexdigest())
-    return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
+    entry = proto.StringStringEntryProto(key=f"{_PREFIX}sha256", value=sha256(content).hexdigest())
+    return bytes(proto.ModelProto(metadata_props=[entry]).SerializeToString())
 
 
 SEAL_BYTES = len(seal(b""))
 
 
-def sealed(model: onnx.ModelProto, metadata: Mapping[str, str] | None = None) -> list[bytes]:
+def sealed(model: proto.ModelProto, metadata: Mapping[str, str] | None = None) -> list[bytes]:
     """The pieces of a file: the model with these entries set, then the checksum of those bytes."""
     entries = {entry.key: entry.value for entry in model.metadata_props}
     changes = {"kind": "model", "format": str(FORMAT), **(metadata or {})}
     entries |= {_PREFIX + key: value for key, value in changes.items()}
     entries.pop(f"{_PREFIX}sha256", None)
-    onnx.helper.set_model_props(model, entries)
+    del model.metadata_props[:]
+    for key, value in entries.items():
+        model.metadata_props.add(key=key, value=value)
     content = model.SerializeToString()
     return [content, seal(content)]
 
@@ -69,7 +71,7 @@ class Container:
             raise EdgeNeError(f"{path} is not an edge-ne model: it is not a file of at most 1 GB")
         content = path.read_bytes()
         try:
-            model = onnx.ModelProto.FromString(content)
+            model = proto.ModelProto.FromString(content)
         except DecodeError:
             raise EdgeNeError(
                 f"{path} is damaged or is not an ONNX file: copy it again, or make one with `edge-ne export`"
@@ -81,12 +83,25 @@ class Container:
             raise EdgeNeError(
                 f"{path} has the newer format {version}, and this edge-ne reads {FORMAT}: upgrade edge-ne"
             )
-        self.seal = content[-SEAL_BYTES:]
-        if self.seal != seal(memoryview(content)[:-SEAL_BYTES]):
+        if content[-SEAL_BYTES:] != seal(memoryview(content)[:-SEAL_BYTES]):
             raise DamagedError("its checksum does not match")
         _check_graph(model)
+        self._model = model
         self.tensors = {tensor.name: tensor for tensor in model.graph.initializer}
         self._unpackable = min(4_000_000 + 32 * size, 128_000_000)
+
+    def graph_with(self, tensors: Sequence[proto.TensorProto]) -> bytes:
+        """The file's graph, with these tensors in place of its own of the same names."""
+        model, given = self._model, {each.name: each for each in tensors}
+        graph = proto.GraphProto(
+            name=model.graph.name,
+            node=model.graph.node,
+            input=model.graph.input,
+            output=model.graph.output,
+            initializer=[given.get(each.name, each) for each in model.graph.initializer],
+        )
+        whole = proto.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, graph=graph)
+        return bytes(whole.SerializeToString())
 
     def read(self, key: str, kind: type[Content], *, packed: bool = False) -> Content:
         if _PREFIX + key not in self._entries:
@@ -110,7 +125,7 @@ class Container:
         return content
 
 
-def _check_graph(model: onnx.ModelProto) -> None:
+def _check_graph(model: proto.ModelProto) -> None:
     graph = model.graph
     if any(each.external_data or each.data_location for each in graph.initializer):
         raise DamagedError("it points to data in other files")

@@ -7,9 +7,9 @@ which is no loss: the graphs see lags and never epochs, and ωτ is under 100 wh
 from typing import NamedTuple
 
 import numpy as np
-import onnx
 
 from edge_ne.export.builder import Graph, Value
+from edge_ne.export.schema import proto
 from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.embedding.kernels import (
@@ -72,7 +72,7 @@ class Kernel:
         return score.reshape(-1), earlier.then("Where", lag.then("Neg"), lag).reshape(-1)
 
 
-def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
+def pair_graph(settings: Settings, omega: Floats) -> proto.ModelProto:
     """`Scorer.best_lags`."""
     graph = Graph("pairs")
     sums = ComplexRows(
@@ -90,7 +90,7 @@ def pair_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
     return graph.model()
 
 
-def scan_graph(settings: Settings, omega: Floats) -> onnx.ModelProto:
+def scan_graph(settings: Settings, omega: Floats) -> proto.ModelProto:
     """`Scorer.hold`. Parts alternate, so the frequencies that a band uses are a run of rows of `heads`."""
     graph = Graph("scan")
     size = 2 * len(omega)

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
 
+from edge_ne.export.builder import tensor
 from edge_ne.export.checks import Check, failures, plain_answers
-from edge_ne.export.container import SEAL_BYTES, Container, DamagedError
+from edge_ne.export.container import Container, DamagedError
 from edge_ne.export.precision import Precision
 from edge_ne.export.quantise import Quantised, empty_words
 from edge_ne.export.runtime import open_scorer, open_session
+from edge_ne.export.schema import element_type, proto
 from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
@@ -54,7 +55,7 @@ class ModelFile:
 
     def __init__(self, path: Path) -> None:
         file = Container(path)
-        self.path, self._seal = path, file.seal
+        self.path = path
         self.settings = file.read("settings", Settings)
         layout = file.read("layout", Layout)
         self.precision, self.reference = layout.precision, layout.reference
@@ -89,6 +90,9 @@ class ModelFile:
         words = _tensor(file, "table", np.broadcast_to(one_row, (len(names), one_row.size)))
         _require(words.dtype == np.int32 or -1 <= words.min() <= words.max() <= 1, "table")
         self._sums = Quantised(words, _tensor(file, "scales", each_type), dim)
+        # ONNX Runtime would hold the whole table three times over, so the self-test takes only its rows.
+        tables = {"table": words, "scales": self._sums.scales, "counts": self.counts}
+        self._graph = file.graph_with([tensor(name, each[checked]) for name, each in tables.items()])
 
     def table(self, names: Sequence[str]) -> Table:
         rows = np.array([self.rows.get(name, -1) for name in names], np.int64)
@@ -106,21 +110,17 @@ class ModelFile:
     def self_test(self, provider: str = "auto") -> str:
         """Answer the file's test vectors from its table, and by its own graph unless the provider is `numpy`.
 
-        The file must still be where it was loaded from. Gives the provider that was used.
+        Gives the provider that was used.
         """
         bodies, heads = np.array([(check.body, check.head) for check in self._checks], np.int64).T.copy()
         plain = NumpyScorer(self.settings, self.omega)
         wrong = failures(self._checks, plain_answers(plain, self._sums[bodies], self._sums[heads]))
         provider = open_scorer(self.settings, self.omega, provider, threads=1).provider
         if provider != "numpy" and not wrong:
-            with self.path.open("rb") as file:
-                file.seek(max(0, self.path.stat().st_size - SEAL_BYTES))
-                if file.read() != self._seal:
-                    raise EdgeNeError(f"{self.path} has changed since it was loaded: load it again")
-            outputs = ["score", "lag", "follow_score"]
+            outputs, rows = ["score", "lag", "follow_score"], 2 * np.arange(len(bodies))
             try:
-                answers = open_session(str(self.path), provider, 1).run(
-                    outputs, {"body": bodies, "head": heads}
+                answers = open_session(self._graph, provider, 1).run(
+                    outputs, {"body": rows, "head": rows + 1}
                 )
                 wrong = failures(self._checks, dict(zip(outputs, answers, strict=True)))
             except Exception as error:  # ONNX Runtime's errors share no other base class.
@@ -149,10 +149,10 @@ def _require(holds: bool, part: str) -> None:
 
 
 def _tensor(file: Container, name: str, like: NDArray[Any]) -> NDArray[Any]:
-    tensor = file.tensors.get(name, TensorProto())
-    content = tensor.raw_data
-    expected = helper.np_dtype_to_tensor_dtype(like.dtype), like.shape, like.nbytes
-    if (tensor.data_type, tuple(tensor.dims), len(content)) != expected:
+    stored = file.tensors.get(name, proto.TensorProto())
+    content = stored.raw_data
+    expected = element_type(like.dtype), like.shape, like.nbytes
+    if (stored.data_type, tuple(stored.dims), len(content)) != expected:
         raise DamagedError(f"its {name} tensor has the wrong size or type")
     values = np.frombuffer(content, like.dtype).reshape(like.shape)
     _require(float(values.min()) > -_LARGEST_SUM and float(values.max()) < _LARGEST_SUM, name)

@@ -7,12 +7,12 @@ One body goes with any number of heads, which is how its best followers are foun
 """
 
 import numpy as np
-import onnx
 
 from edge_ne.export.builder import Graph, Value
 from edge_ne.export.graphs import ComplexRows, Kernel
 from edge_ne.export.precision import Precision
 from edge_ne.export.quantise import Quantised, unpacked
+from edge_ne.export.schema import proto
 from edge_ne.trainer.core.arrays import Floats
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.embedding.decoders import THETA, THRESHOLD, least_count
@@ -21,7 +21,7 @@ from edge_ne.trainer.embedding.kernels import TINY, LagGrid, knots, query_grid, 
 
 def model_graph(
     settings: Settings, omega: Floats, rows: Quantised, counts: Floats, precision: Precision
-) -> onnx.ModelProto:
+) -> proto.ModelProto:
     graph = Graph("edge-ne")
     table = graph.constant(rows.words, rows.words.dtype, "table")
     scales, tallies = graph.constant(rows.scales, name="scales"), graph.constant(counts, name="counts")

@@ -88,6 +88,7 @@ def open_session(model: bytes | str, provider: str, threads: int | None = None, 
     options.intra_op_num_threads = threads or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # It would keep a plan for every shape that it has seen.
+    options.enable_cpu_mem_arena = False  # And this the most memory that it has ever needed.
     options.log_severity_level = 4  # Failures are raised, and reported once by the caller.
     names = [name for name in _FALLBACKS[_FALLBACKS.index(provider) :] if name in available]
     chain = [PROVIDERS[name] for name in names]
@@ -97,6 +98,7 @@ def open_session(model: bytes | str, provider: str, threads: int | None = None, 
             model, options, providers=chain, provider_options=settings, enable_fallback=False
         )
     session.disable_fallback()
+    session._model_bytes = None  # It keeps them only to fall back with.
     if session.get_providers()[0] != chain[0]:
         raise EdgeNeError(f"its libraries did not load, and {session.get_providers()[0]} took its place")
     return session

@@ -5,6 +5,7 @@ The sides take turns, and each is given its best round.
 """
 
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -14,13 +15,14 @@ import numpy as np
 from edge_ne.benchmarks.paper.experiment import graph_samples, paper_frequencies
 from edge_ne.benchmarks.paper.knowledge_graph import KnowledgeGraph
 from edge_ne.benchmarks.paper.setup import Setup
-from edge_ne.export.runtime import open_scorer
+from edge_ne.export.builder import Graph
+from edge_ne.export.runtime import open_scorer, open_session
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.embedding.decoders import query_rows
 from edge_ne.trainer.embedding.kernels import unit_rows
 from edge_ne.trainer.embedding.paper import rotations
-from edge_ne.trainer.embedding.scan import flops_per_pair, propose
+from edge_ne.trainer.embedding.scan import flops_per_pair, noise_among, propose
 from edge_ne.trainer.embedding.spectrum import Spectrum, log_frequencies
 from edge_ne.trainer.gradient.fitting import begin
 from edge_ne.trainer.gradient.recipe import Recipe
@@ -135,12 +137,23 @@ def scan_speed(types: int, provider: str = "auto") -> Ratio:
     settings, random = Settings(), np.random.default_rng(0)
     scorer = open_scorer(settings, log_frequencies(settings), provider, threads=1)
     sums = random.standard_normal((types, 2 * settings.dim), np.float32).view(np.complex64)
-    square, some = random.standard_normal((2048, 2048), np.float32), min(types, max(64, 200_000 // types))
+    square, some = random.standard_normal((2048, 2048), np.float32), min(types, max(64, 2_560_000 // types))
+    products: dict[str, Callable[[], object]] = {"NumPy": lambda: square @ square}
+    if scorer.provider != "numpy":
+        graph = Graph("product")
+        matrix = graph.input("square", np.float32, list(square.shape))
+        graph.output("product", matrix @ matrix, np.float32, list(square.shape))
+        session = open_session(graph.model().SerializeToString(), scorer.provider, threads=1)
+        products["ONNX Runtime"] = lambda: session.run(None, {"square": square})
+    name = min(
+        products,
+        key=lambda name: min(timeit.repeat(products[name], number=1, repeat=3, timer=time.process_time)),
+    )
     return _race(
         f"Scanning all pairs of {types:,} types on {scorer.provider}",
-        (lambda: list(propose(scorer, sums[:some], sums, top=15)), types / some),
-        "as many FLOPs of NumPy's float32 matrix product",
-        (lambda: square @ square, types**2 * flops_per_pair(scorer) / (2 * len(square) ** 3)),
+        (lambda: list(propose(scorer, sums[:some], sums, 15, noise_among(types))), types / some),
+        f"as many FLOPs of the faster float32 matrix product, which is {name}'s",
+        (products[name], types**2 * flops_per_pair(scorer) / (2 * len(square) ** 3)),
         target=0.5,
         scaled=f"the scan, from {some:,} bodies; the product, from one of size {len(square):,}",
     )

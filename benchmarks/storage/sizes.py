@@ -220,4 +220,7 @@ class _Built:
         settings, pairs = source.settings, _asked(exam, self._stream)
         answers = list(answer(source, open_scorer(settings, source.omega), (), pairs))
         lags = np.array([each.lag for each in answers], np.float64)
-        return exam.mark(np.array([each.valid for each in answers], bool), lags / settings.tick)
+        valid, follows = (
+            np.array([getattr(each, name) for each in answers], bool) for name in ("valid", "follows")
+        )
+        return exam.mark(valid, lags / settings.tick, follows)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from edge_ne.benchmarks.paper.knowledge_graph import KnowledgeGraph
 from edge_ne.benchmarks.paper.truth import Truth
@@ -19,12 +20,13 @@ _LAG_RATIO = 1.02
 
 
 class Marks(msgspec.Struct, frozen=True):
-    """The paper's measures. Each is None if there is no pair to take it over."""
+    """The paper's measures, and the F1 of `follows`. Each is None if there is no pair to take it over."""
 
     precision: float | None = None
     recall: float | None = None
     f1: float | None = None
     r: float | None = None
+    follows_f1: float | None = None
 
 
 def _marks(claimed: Mask, valid: Mask, r: float | None) -> Marks:
@@ -42,7 +44,7 @@ class Exam(Protocol):
     heads: Ints
     valid: Mask
 
-    def mark(self, claimed: Mask, ticks: Floats) -> Marks: ...
+    def mark(self, claimed: Mask, ticks: Floats, follows: Mask | None = None) -> Marks: ...
 
 
 class GraphExam:
@@ -55,7 +57,7 @@ class GraphExam:
         self.bodies, self.heads = rows[self._truth.bodies], rows[self._truth.heads]
         self.valid = self._truth.valid()
 
-    def mark(self, claimed: Mask, ticks: Floats) -> Marks:
+    def mark(self, claimed: Mask, ticks: Floats, follows: Mask | None = None) -> Marks:
         return _marks(claimed, self.valid, self._truth.ratio(ticks) if self.valid.any() else None)
 
 
@@ -63,6 +65,7 @@ class LogExam:
     """Up to 100 pairs that are rules and 100 drawn at random, at lags 2% apart.
 
     A real log may have hardly any pair that is valid by the paper's test, so r is also taken over the rules.
+    `follows` is right for the pairs that are rules.
     """
 
     def __init__(self, log: EventLog, names: Sequence[str], rules: Sequence[Rule]) -> None:
@@ -73,13 +76,14 @@ class LogExam:
         drawn = random.choice(recurring, (_SAMPLED * (len(recurring) > 1), 2)).tolist()
         pairs = dict.fromkeys([*ruled[:_SAMPLED], *((body, head) for body, head in drawn if body != head)])
         self.bodies, self.heads = np.array(list(pairs), np.int64).reshape(-1, 2).T.copy()
+        self._is_rule = np.array([pair in set(ruled) for pair in pairs], bool)
         self._best = np.array([self._best_support(*pair) for pair in pairs], np.int64)
         self.valid = 2 * self._best > THETA * (log.counts[self.bodies] + log.counts[self.heads])
         self._timed = np.flatnonzero(
             (self.valid | (np.arange(len(pairs)) < len(ruled[:_SAMPLED]))) & (self._best > 0)
         )
 
-    def mark(self, claimed: Mask, ticks: Floats) -> Marks:
+    def mark(self, claimed: Mask, ticks: Floats, follows: Mask | None = None) -> Marks:
         shares = [
             0
             if np.isnan(ticks[at])
@@ -87,7 +91,10 @@ class LogExam:
             for at in self._timed
         ]
         # A lag between two of those counted can do a little better than either.
-        return _marks(claimed, self.valid, float(np.minimum(shares, 1).mean()) if shares else None)
+        marks = _marks(claimed, self.valid, float(np.minimum(shares, 1).mean()) if shares else None)
+        return (
+            marks if follows is None else replace(marks, follows_f1=_marks(follows, self._is_rule, None).f1)
+        )
 
     def _support(self, body: int, head: int, lag: int) -> int:
         slack = int(leeway(np.array(lag)))

@@ -23,7 +23,7 @@ from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.ledger import Book
-from edge_ne.edge.storage.recorder import Recorder
+from edge_ne.edge.storage.recorder import HEARD_WITHIN, Recorder
 from edge_ne.edge.storage.store import PROBLEMS, Store
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.firmware_bridge.messages import Message
@@ -75,7 +75,7 @@ class Daemon:
         self._connection = self._handled = self._rejections_logged = self._rejection_minute = 0
         self._is_deaf: bool | None = None
         self._granted: set[str] | None = None
-        self._last_chores = self._next_warning = 0.0
+        self._last_chores = self._next_warning = self._last_commit = 0.0
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -153,7 +153,7 @@ class Daemon:
         if deliveries:
             self._engine.note_listening(now)
         self._engine.advance(self._watermark.caught_up)
-        self.commit()
+        self._commit_if_due(any(each.message.topic != self._sync_topic for each in deliveries))
         self._send()
         self.link.acknowledge(deliveries)
         while not self._calls.empty():
@@ -220,9 +220,15 @@ class Daemon:
         for cause in reading.rejected:
             self.reject(message.topic, cause)
 
+    def _commit_if_due(self, has_read: bool) -> None:
+        """What time alone has changed, with nothing to tell, can ride with the next message."""
+        if has_read or self._engine.has_word or time.monotonic() - self._last_commit >= HEARD_WITHIN:
+            self.commit()
+
     def commit(self) -> None:
         """Put all that has happened on disk in one transaction, then publish what came of it."""
         changes, last_values = self._engine.take(), self._translator.take_changes()
+        self._last_commit = time.monotonic()
         if not (changes or last_values):
             return
         with self._recorder.writing(changes):
@@ -253,7 +259,7 @@ class Daemon:
             self._store.put(PROBLEMS, self.problems)
         self._recorder.obey_queued()
         self._worker.poll()
-        self.commit()
+        self._commit_if_due(False)
         if self._last_chores >= self._next_warning:
             self._next_warning = self._last_chores + _WARN_EVERY
             if self.view.status().unheard_rules:

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from edge_ne.edge.daemon import heap
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.study import Insight, Study
 
@@ -61,6 +62,7 @@ class Worker:
         took, now = time.thread_time() - started, time.monotonic()
         self._next_quick = now + min(max(_QUICK_EVERY, _QUICK_REST * took), _LONGEST_QUICK_REST)
         if study.terms.thorough:
+            heap.give_back()
             self._next_thorough = now + _THOROUGH_REST * took
         return insight
 

@@ -265,6 +265,13 @@ class Engine:
         """Whether a command of the owner's waits for a study."""
         return bool(self.state.site.renewals)
 
+    @property
+    def has_word(self) -> bool:
+        """Whether `take` would give more than the ledger's rows and the totals."""
+        watching = self.watching
+        told = watching.expected or watching.alerts or watching.incidents.news or watching.notices
+        return bool(told or self._events) or self._extent > Extent.TOTALS
+
     def problems(self) -> Iterator[Problem]:
         site = self.state.site
         yield from self.start_problems

@@ -68,6 +68,7 @@ class Linker:
             if any(link.exact for link in self._by_body[body].values()):
                 progress(0, 0)
                 self._find_turns(body, needed)
+        pool.lighten()
 
     def take_rules(self, rules: Iterable[Rule]) -> None:
         split = self._pool.units.split

@@ -254,8 +254,6 @@ class Matcher:
     def _match(self, pair: Pair, key: str | None, time: Seconds, arrival: Seconds, timed: bool) -> bool:
         """Say whether the head was one that a body was waiting for."""
         if not (waiting := self._waiting.get((pair.id, key))):
-            if timed and (pair.heads[0], key) not in self._overdue:
-                self._listener.on_outcome(Outcome(Result.NO_BODY, pair, None, key, time, arrival))
             return False
         if timed and pair.link and not pair.link.pairing.one_each:
             return self._answer_all(pair, pair.link, key, time, arrival)

@@ -1,22 +1,24 @@
 """Putting a daemon together, and running it."""
 
 import gc
+import json
 import logging
 import re
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-from edge_ne.edge.config import Config
+import msgspec
+
+from edge_ne.edge.config import Config, Overrides
+from edge_ne.edge.daemon import heap
 from edge_ne.edge.daemon.loop import Daemon
 from edge_ne.edge.engine.watch_books import gauges_of
 from edge_ne.edge.launch.reloading import Reloader
 from edge_ne.edge.services.fleet import Fleet
-from edge_ne.edge.services.home_assistant import HomeAssistant
 from edge_ne.edge.services.notify.service import Notifier
 from edge_ne.edge.services.notify.targets import find_targets
 from edge_ne.edge.services.reporter import Reporter
@@ -32,22 +34,27 @@ EMBEDDED_PORT = 1883
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Sources:
-    """What the command line adds to the config's sources."""
+class Orders(msgspec.Struct, frozen=True):
+    """What the command line says. `topics`, `presets` and `levels` add to the config's sources."""
 
+    folder: str
+    port: int = EMBEDDED_PORT
+    config: Overrides = Overrides()
     topics: Sequence[str] = ()
     presets: Sequence[str] = ()
     levels: bool | None = None
+
+    def text(self) -> str:
+        return json.dumps(msgspec.to_builtins(self))  # It keeps the bytes of a path that is not UTF-8.
 
 
 class _Station:
     """What lasts from one config to the next: the state folder's lock, and the connection to the broker."""
 
-    def __init__(self, stack: ExitStack, folder: Path, config: Config, sources: Sources, port: int) -> None:
-        self._stack, self._sources, self._port, self._first = stack, sources, port, config
+    def __init__(self, stack: ExitStack, orders: Orders, config: Config) -> None:
+        self._stack, self._orders, self._first = stack, orders, config
         self._address = Address.parse(config.broker) if config.broker else None
-        self._store = stack.enter_context(Store(folder, write=True))
+        self._store = stack.enter_context(Store(Path(orders.folder), write=True))
         host = re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:64]
         self._device = config.device or self._store.site().device or host
         device_topic(self._device, "status")
@@ -63,24 +70,26 @@ class _Station:
 
     def assemble(self, config: Config) -> Daemon:
         """From what is stored, so any daemon before it must have stopped."""
-        store, sources = self._store, self._sources
+        store, orders = self._store, self._orders
         state = store.open_state(config, self._device, mend=True)
         config = state.completing(config, written=False)
         last_values: dict[str, bytes] = store.rows("last_values", bytes)
         translator = Translator(
             config.source,
-            topics=sources.topics,
-            presets=sources.presets,
+            topics=orders.topics,
+            presets=orders.presets,
             zone=config.zone,
             memory=last_values,
             gauges=gauges_of(state.ledger),
-            levels=sources.levels,
+            levels=orders.levels,
         )
         engine = start_engine(state, config, store.models, threads=1)
         self._link = self._link or self._new_link()
         daemon = Daemon(self._device, store, engine, translator, self._link)
         daemon.services += [Reporter(daemon), Fleet(daemon), Notifier(daemon)]
         if config.home_assistant:
+            from edge_ne.edge.services.home_assistant import HomeAssistant
+
             daemon.services.append(HomeAssistant(daemon))
         if config.http:
             from edge_ne.edge.services.web import (
@@ -97,7 +106,7 @@ class _Station:
                 embedded_broker,  # amqtt is large, and most sites do without it.
             )
 
-            address = self._stack.enter_context(embedded_broker(self._port, first=session))
+            address = self._stack.enter_context(embedded_broker(self._orders.port, first=session))
         return Link(address, session=session)
 
 
@@ -105,16 +114,22 @@ class _Station:
 def open_daemon(folder: Path, config: Config, port: int = EMBEDDED_PORT) -> Iterator[Daemon]:
     """A daemon that is ready to run, on the config's broker or else on an embedded one at `port`."""
     with ExitStack() as stack:
-        yield _Station(stack, folder, config, Sources(), port).assemble(config)
+        yield _Station(stack, Orders(str(folder), port), config).assemble(config)
 
 
-def serve(folder: Path, read_config: Callable[[], Config], sources: Sources, port: int) -> None:
+def serve(orders_text: str) -> None:
     """Run until SIGTERM or SIGINT. At SIGHUP a daemon with the new config takes over the connection."""
+    logging.getLogger("edge_ne").setLevel(logging.INFO)
+    if sys.stderr.isatty():  # A service manager stamps the lines itself.
+        logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", force=True)
+    orders = msgspec.convert(json.loads(orders_text), Orders)
+    read_config = orders.config.load
     reloader = Reloader(lambda: station.check(read_config()))
     signal.signal(signal.SIGHUP, lambda *_: setattr(reloader, "is_asked", True))
+    heap.share_one_heap()
     config = read_config()
     with ExitStack() as stack:
-        station = _Station(stack, folder, config, sources, port)
+        station = _Station(stack, orders, config)
         reloader.daemon = station.assemble(config)
         while True:
             reloader.daemon.services.append(reloader)
@@ -140,6 +155,7 @@ def run_until_signalled(daemon: Daemon) -> None:
     gc.unfreeze()
     gc.collect()
     gc.freeze()
+    heap.give_back()
     daemon.run()
 
 

@@ -71,7 +71,7 @@ class Backtest:
         self.engine.tally(self._tally)
         self.incidents: dict[str, Incident] = {}
         self.notices: list[Notice] = []
-        self._tallies = np.zeros((_BINS, 3))
+        self._tallies = [[0.0] * 3 for _ in range(_BINS)]
         self._alerts: Counter[str] = Counter()
         self._days: set[int] = set()
 
@@ -91,7 +91,8 @@ class Backtest:
             if isinstance(entry, Event):
                 self._days.add(math.floor(now / DAY))
             changes = player.step(entry, now)
-            self.incidents.update((incident.id, incident) for incident in changes.incidents)
+            for incident in changes.incidents:
+                self.incidents[incident.id] = incident
             self.notices += changes.notices
             for alert in changes.alerts:
                 self._alerts[alert.kind] += 1
@@ -104,10 +105,10 @@ class Backtest:
             CalibrationRow(
                 index / _BINS, (index + 1) / _BINS, int(count), predicted / count, observed / count
             )
-            for index, (count, predicted, observed) in enumerate(self._tallies.tolist())
+            for index, (count, predicted, observed) in enumerate(self._tallies)
             if count
         ]
-        counts, predicted, observed = self._tallies.T
+        counts, predicted, observed = np.transpose(self._tallies)
         return Summary(
             events=self.engine.state.knowledge.events,
             days=len(self._days),
@@ -123,11 +124,8 @@ class Backtest:
     def _tally(self, outcome: Outcome) -> None:
         expectation, hit = outcome.expectation, outcome.was_forecast
         if expectation and outcome.tests_the_forecast and not expectation.guess:
-            self._tallies[min(int(expectation.probability * _BINS), _BINS - 1)] += (
-                1,
-                expectation.probability,
-                hit,
-            )
+            row = self._tallies[min(int(expectation.probability * _BINS), _BINS - 1)]
+            row[:] = row[0] + 1, row[1] + expectation.probability, row[2] + hit
 
 
 def from_what_is_known(config: Config, folder: Path | None, model: Path | None) -> Engine:
@@ -140,7 +138,7 @@ def from_what_is_known(config: Config, folder: Path | None, model: Path | None) 
         state.knowledge.outages.spans = closed_outages(state.knowledge)
     engine = start_engine(state, state.completing(config), folder and folder / MODELS)
     if model:
-        from edge_ne.export.model import load_model  # onnx is slow to import.
+        from edge_ne.export.model import load_model
         from edge_ne.export.runtime import open_scorer
 
         loaded = load_model(model)

@@ -8,14 +8,14 @@ from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.discovery.rules import Rule
 
 
-def open_source(state: Path | None, model: Path | None) -> tuple[Tabled, list[Rule]]:
-    """A state folder's table or a model file's, with its rules."""
+def open_source(state: Path | None, model: Path | None) -> tuple[Tabled, list[Rule], list[str]]:
+    """A state folder's table or a model file's, with its rules and its types."""
     if state and not model:
         stored = read_state(state)
-        return stored.knowledge, stored.rules
+        return stored.knowledge, stored.rules, stored.knowledge.names()
     if state or not model:
         raise EdgeNeError("give either --state DIR or --model FILE")
-    from edge_ne.export.model import load_model  # onnx is slow to import.
+    from edge_ne.export.model import load_model
 
     loaded = load_model(model)
-    return loaded, list(loaded.rules)
+    return loaded, list(loaded.rules), list(loaded.rows)

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -19,7 +19,10 @@ from edge_ne.trainer.core.errors import EdgeNeError
 
 FILE_NAME = "state.db"
 
+_PAGE = 512  # bytes. A commit writes whole pages, and a lone event touches four or five.
 _APPLICATION_ID = int.from_bytes(b"EdNE", "big")
+_LONGEST_LOG = 4 << 20  # bytes
+_PATIENCE = 30  # seconds
 _IDENTITY = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -88,16 +91,30 @@ def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
                 )
             # In WAL mode anything less than FULL can lose a commit when the power fails.
             db.execute("PRAGMA synchronous = FULL")
-            db.execute("PRAGMA journal_size_limit = 4194304")
+            db.execute(f"PRAGMA journal_size_limit = {_LONGEST_LOG}")
             db.create_function("checksum", -1, checksums.checksum, deterministic=True)
             if version < FORMAT:
                 upgrade(db, write=create)
             if create:
+                _shrink_pages(db)
                 checksums.keep_sum(db)
         except BaseException:
             db.close()
             raise
     return db
+
+
+def _shrink_pages(db: sqlite3.Connection) -> None:
+    """Of an older state. Without the file to itself and room for a copy, it waits for another start."""
+    if db.execute("PRAGMA page_size").fetchone()[0] != _PAGE:
+        db.execute("PRAGMA busy_timeout = 0")
+        with suppress(sqlite3.OperationalError):
+            db.execute("PRAGMA journal_mode = DELETE")
+            db.execute(f"PRAGMA page_size = {_PAGE}")
+            db.execute("VACUUM")
+        db.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute(f"PRAGMA wal_autocheckpoint = {_LONGEST_LOG // db.execute('PRAGMA page_size').fetchone()[0]}")
 
 
 def _create(path: Path) -> None:
@@ -106,6 +123,7 @@ def _create(path: Path) -> None:
     for stale in (*path.parent.glob(f"{new.name}*"), *path.parent.glob(f"{path.name}-*")):
         stale.unlink()
     with closing(sqlite3.connect(new, isolation_level=None)) as db:
+        db.execute(f"PRAGMA page_size = {_PAGE}")
         db.executescript(_SCHEMA)
         db.execute("PRAGMA journal_mode = WAL")
     new.rename(path)
@@ -114,7 +132,7 @@ def _create(path: Path) -> None:
 
 def _open(path: Path, *, write: bool) -> sqlite3.Connection:
     """SQLite makes two files beside the database, even to read it. Where it cannot, a copy is read."""
-    db = sqlite3.connect(path, timeout=30, isolation_level=None)
+    db = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)
     try:
         db.execute(_IDENTITY)
     except BaseException as error:

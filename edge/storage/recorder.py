@@ -8,6 +8,9 @@ from edge_ne.edge.engine.engine import Changes, Engine, Extent
 from edge_ne.edge.storage import models
 from edge_ne.edge.storage.store import Store
 
+HEARD_WITHIN = 20
+"""Seconds. That it has only gone on listening is not worth a write any sooner."""
+
 _JOURNAL_PER_TYPE = 200  # A checkpoint costs by the type, so more types earn a longer journal.
 _SHORTEST_JOURNAL = 20_000
 _LONGEST_JOURNAL = 200_000
@@ -22,6 +25,7 @@ class Recorder:
         self._publish = publish
         self._store, self._engine, self._state = store, engine, engine.state
         self._model_files = models.held_files(store.site())
+        self._heard, self._rejected = 0.0, 0
 
     def write(self, changes: Changes) -> None:
         with self.writing(changes):
@@ -36,14 +40,17 @@ class Recorder:
         switched = whole and models.held_files(state.site) != self._model_files
         if switched:
             models.sync(store.models)
+        is_stale = state.rejected != self._rejected or not 0 <= state.heard - self._heard < HEARD_WITHIN
+        if is_appended := bool(whole or changes.events or changes.rows or changes.alerts or is_stale):
+            self._heard, self._rejected = state.heard, state.rejected
         with store.transaction():
             if whole:
                 store.checkpoint(state)
-            elif changes.extent or changes.events:
-                store.append(state, changes.events, engine.types)
-                if changes.extent is Extent.FINDINGS:
-                    store.save_findings(state)
-            store.write_ledger(changes.rows.items())
+                store.write_ledger(changes.rows.items())
+            elif is_appended:
+                store.append(state, changes.events, engine.types, changes.rows)
+            if changes.extent is Extent.FINDINGS:
+                store.save_findings(state)
             store.add("alerts", changes.alerts)
             store.add("incidents", changes.incidents)
             store.add("notices", changes.notices)

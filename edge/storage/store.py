@@ -1,7 +1,8 @@
 """A state folder: read by anyone at any time, written by one process.
 
-New events are appended to a journal, so that a commit writes little. A checkpoint stores the
-histories that have changed and empties the journal. Loading replays what the journal still holds.
+New events and changes to the ledger are appended to a journal, so that a commit writes in one place. A
+checkpoint stores the histories and the rows that have changed, and empties the journal. Loading replays
+what the journal still holds.
 """
 
 import os
@@ -53,6 +54,14 @@ class Totals(msgspec.Struct, frozen=True):
     heard: float
 
 
+class _LedgerChanges(msgspec.Struct):
+    """In a journal's batch, after its events. A row without data is gone."""
+
+    rows: list[tuple[str, int | str, bytes | None]]
+
+
+_Batch = list[Accepted | _LedgerChanges]
+_ROWS_AN_EVENT = 4  # It takes as long to replay an event as so many rows.
 _encode = msgspec.msgpack.Encoder(enc_hook=plain_number).encode
 
 
@@ -159,7 +168,16 @@ class Store:
         """Some books alone, without loading what was learned."""
         with self.transaction(write=False):
             query = "SELECT book, id, data FROM ledger WHERE book = ? ORDER BY id"
-            return Ledger(row for book in books for row in self._db.execute(query, [book]))
+            stored = (row for book in books for row in self._db.execute(query, [book]))
+            return _ledger(stored, (row for row in self._journalled_rows() if row[0] in books))
+
+    def _batches(self) -> Iterator[_Batch]:
+        return (unpack(data, _Batch) for (data,) in self._db.execute("SELECT batch FROM journal ORDER BY id"))
+
+    def _journalled_rows(self) -> Iterator[tuple[str, int | str, bytes | None]]:
+        for batch in self._batches():
+            if batch and isinstance(batch[-1], _LedgerChanges):
+                yield from batch[-1].rows
 
     def totals(self) -> Totals:
         with self.transaction(write=False):
@@ -209,7 +227,7 @@ class Store:
                 totals.rejected,
                 totals.heard,
                 self.get("shared_rules", dict[str, Rule], {}),
-                Ledger(self._db.execute("SELECT book, id, data FROM ledger ORDER BY book, id")),
+                _ledger(self._db.execute("SELECT book, id, data FROM ledger"), self._journalled_rows()),
             )
             self._load_model(state, mend)  # First, as a daemon that rolls back removes its files.
             self._load_histories(state)
@@ -255,10 +273,9 @@ class Store:
         order: list[str] = self.get("order", list[str], [])
         own = state.knowledge.own  # Of two events of one instant, the type heard first is the body.
         own.histories = {name: own.histories[name] for name in order if name in own.histories} | own.histories
-        for (data,) in self._db.execute("SELECT batch FROM journal ORDER BY id"):
-            batch: list[Accepted] = unpack(data, list[Accepted])
-            self.journal_length += 1 + len(batch)
-            for event, arrival in batch:
+        for batch in self._batches():
+            self.journal_length += _length_of(batch)
+            for event, arrival in (each for each in batch if isinstance(each, tuple)):
                 state.knowledge.learn(event, arrival)
                 if event.source:
                     state.sources[event.name] = event.source
@@ -270,25 +287,30 @@ class Store:
         return state
 
     def write_ledger(self, rows: Iterable[tuple[Place, object | None]], *, whole: bool = False) -> None:
-        """Store rows of the ledger. None deletes one, and with `whole` no others are kept."""
-        rows = list(rows)
+        """Right after a checkpoint. None deletes a row, and with `whole` no others are kept."""
         with self.transaction():
             if whole:
                 self._db.execute("DELETE FROM ledger")
-            stored = ((*place, _encode(row)) for place, row in rows if row is not None)
-            self._db.executemany("REPLACE INTO ledger VALUES (?, ?, ?)", stored)
-            gone = (place for place, row in rows if row is None)
-            self._db.executemany("DELETE FROM ledger WHERE book = ? AND id = ?", gone)
+            self._fold(_encoded(rows))
 
-    def append(self, state: State, batch: Iterable[Accepted], types: int) -> None:
-        """Add newly learned events to the journal, with the totals that they bring."""
-        batch = list(batch)
+    def _fold(self, rows: Iterable[tuple[str, int | str, bytes | None]]) -> None:
+        last = {(book, id_): data for book, id_, data in rows}
+        stored = ((*place, data) for place, data in last.items() if data is not None)
+        self._db.executemany("REPLACE INTO ledger VALUES (?, ?, ?)", stored)
+        gone = (place for place, data in last.items() if data is None)
+        self._db.executemany("DELETE FROM ledger WHERE book = ? AND id = ?", gone)
+
+    def append(
+        self, state: State, events: Iterable[Accepted], types: int, rows: Mapping[Place, object | None] = {}
+    ) -> None:
+        """Add newly learned events and changed rows to the journal, with the totals that they bring."""
+        batch: _Batch = [*events, _LedgerChanges(_encoded(rows.items()))] if rows else list(events)
         with self.transaction():
             totals = state.knowledge.events, types, state.rejected, float(state.heard)
             row = *totals, pack(batch) + _seal(totals)
             self._db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?)", row)
             self._uncommitted = _own_events(state)
-        self.journal_length += 1 + len(batch)
+        self.journal_length += _length_of(batch)
 
     def save_findings(self, state: State) -> None:
         """Store what has changed of the rules, the site, the sources and the voids."""
@@ -304,7 +326,7 @@ class Store:
         self._stored_rules = rules
 
     def checkpoint(self, state: State) -> None:
-        """Store everything but the ledger, and empty the journal."""
+        """Store everything, of the ledger only what is in the journal, and empty that."""
         knowledge = state.knowledge
         current = {
             (origin.id, name): (history, history.events)
@@ -325,10 +347,26 @@ class Store:
             self.put("keep", knowledge.keep)
             self.put("shared_rules", state.shared_rules)
             self.save_findings(state)
+            self._fold(self._journalled_rows())
             self._db.execute("DELETE FROM journal")
             self.journal_length = 0
             self.append(state, [], len(knowledge.names()))
         self._stored = current
+
+
+def _encoded(rows: Iterable[tuple[Place, object | None]]) -> list[tuple[str, int | str, bytes | None]]:
+    return [(*place, None if row is None else _encode(row)) for place, row in rows]
+
+
+def _ledger(*layers: Iterable[tuple[str, int | str, bytes | None]]) -> Ledger:
+    """A later layer's rows take the place of an earlier one's."""
+    last = {(book, id_): data for layer in layers for book, id_, data in layer}
+    return Ledger(sorted((*place, data) for place, data in last.items() if data is not None))
+
+
+def _length_of(batch: _Batch) -> int:
+    rows = batch[-1].rows if batch and isinstance(batch[-1], _LedgerChanges) else ()
+    return 1 + len(batch) + len(rows) // _ROWS_AN_EVENT
 
 
 def _seal(totals: Sequence[object]) -> bytes:
@@ -342,7 +380,7 @@ def _own_events(state: State) -> int:
 
 
 def read_installed(models: Path, installed: Installed) -> "tuple[ModelFile, Overlap | None]":
-    from edge_ne.export.model import load_model  # Most states have no model, and onnx is slow to import.
+    from edge_ne.export.model import load_model  # Most states have no model.
 
     model = load_model(models / installed.file)
     if installed.overlap is None:

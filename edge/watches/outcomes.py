@@ -69,8 +69,6 @@ class Result(Enum):
     MISSED = auto()
     UNHEARD = auto()
     """The head may have come while it could not be heard, or at an unknown time."""
-    NO_BODY = auto()
-    """The head came, and nothing was waiting for it."""
 
 
 class Pair(msgspec.Struct, frozen=True):

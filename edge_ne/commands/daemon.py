@@ -1,10 +1,7 @@
 """`demo`, `serve` and `replay`."""
 
-import logging
 import os
-import sys
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +21,6 @@ from edge_ne.commands.options import (
     grouped,
 )
 from edge_ne.commands.output import AsJson, print_json, progress_bar, say
-from edge_ne.trainer.core.timetext import parse_duration
 
 app = typer.Typer()
 
@@ -53,14 +49,8 @@ class ContactOptions:
 
     def settings(self) -> dict[str, object]:
         """None leaves the config's."""
-        from edge_ne.edge.config import Duration, Hours
-
-        return {name: value or None for name, value in vars(self).items()} | {
-            "notify": tuple(self.notify or ()) or None,
-            "remind": Duration(parse_duration(self.remind)) if self.remind else None,
-            "quiet_hours": Hours(self.quiet_hours) if self.quiet_hours else None,
-            "token": os.environ.get("EDGE_NE_TOKEN") or None,
-        }
+        given = vars(self) | {"token": os.environ.get("EDGE_NE_TOKEN")}
+        return {name: value or None for name, value in given.items()}
 
 
 @app.command()
@@ -76,6 +66,7 @@ def demo(
 @app.command()
 @grouped
 def serve(
+    context: typer.Context,
     state: StateOption,
     site: SiteOptions,
     contact: ContactOptions,
@@ -98,17 +89,12 @@ def serve(
     grace: Grace = None,
 ) -> None:
     """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C. SIGHUP reads the config again."""
-    from edge_ne.edge.launch.serve import Sources
+    from edge_ne.edge.launch.serve import Orders
     from edge_ne.edge.launch.serve import serve as run
 
-    logging.getLogger("edge_ne").setLevel(logging.INFO)
-    if sys.stderr.isatty():  # A service manager stamps the lines itself.
-        logging.getLogger().handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    keys = tuple(map(str, trust)) if trust else None
-    read_config = partial(
-        site.load, budget, grace, broker=broker, device=device, trust=keys, **contact.settings()
-    )
-    run(state, read_config, Sources(topic or (), preset or (), levels), port)
+    keys = list(map(str, trust)) if trust else None
+    config = site.overrides(budget, grace, broker=broker, device=device, trust=keys, **contact.settings())
+    (context.obj or run)(Orders(str(state), port, config, topic or (), preset or (), levels).text())
 
 
 @app.command()

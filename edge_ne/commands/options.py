@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from msgspec.structs import replace
 
 from edge_ne.commands import file_options
 from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.firmware_bridge.translate.gauges import Gauges
-from edge_ne.trainer.core.timetext import parse_duration
 from edge_ne.trainer.gradient.recipe import Recipe, Start
 
 if TYPE_CHECKING:
-    from edge_ne.edge.config import Config
+    from edge_ne.edge.config import Config, Overrides
 
 StateOption = Annotated[
     Path, typer.Option("--state", metavar="DIR", help="The folder that holds what was learned.")
@@ -93,26 +91,21 @@ class SiteOptions:
 
     def load(self, budget: float | None = None, grace: str | None = None, **settings: Any) -> "Config":
         """The config file, overridden by whichever options were given."""
-        from edge_ne.edge.config import Duration, load_config
+        return self.overrides(budget, grace, **settings).load()
 
-        def duration(text: str | None) -> Duration | None:
-            return None if text is None else Duration(parse_duration(text))
+    def overrides(self, budget: float | None, grace: str | None, **settings: Any) -> "Overrides":
+        from edge_ne.edge.config import Overrides
 
-        config = load_config(self.config)
-        durations = {
-            name: duration(getattr(self, name)) for name in ("tick", "max_lag", "burst_gap", "half_life")
-        }
-        return replace(
-            config,
-            learning=replace(config.learning, **_given(dim=self.dim, **durations)),
-            alerts=replace(config.alerts, **_given(budget=budget, grace=duration(grace))),
-            **_given(
-                timezone=self.timezone,
-                provider=self.provider,
-                units=tuple(self.units or ()) or None,
-                **settings,
-            ),
+        durations = {name: getattr(self, name) for name in ("tick", "max_lag", "burst_gap", "half_life")}
+        values = _given(
+            learning=_given(dim=self.dim, **durations),
+            alerts=_given(budget=budget, grace=grace),
+            timezone=self.timezone,
+            provider=self.provider,
+            units=self.units or None,
+            **settings,
         )
+        return Overrides(str(self.config) if self.config else None, values)
 
 
 Budget = Annotated[

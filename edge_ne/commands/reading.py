@@ -120,7 +120,7 @@ def query(
         asked = [(body, head)]
     else:
         raise EdgeNeError("give either BODY and HEAD, or --pairs CSV")
-    source, known = open_source(state, model)
+    source, known, _ = open_source(state, model)
     scorer = open_scorer(source.settings, source.omega, provider or "auto")
     by_id = {rule.id: rule for rule in known}
     for each in answer(source, scorer, known, asked):
@@ -142,7 +142,49 @@ def _in_words(answer: "Answer") -> str:
         else "at once"
     )
     verdict = "nearly one to one" if answer.valid else "not one to one"
-    return f"{pair}: the vectors match best with the head {when} (score {answer.score:.3f}, {verdict})"
+    lead = _following(answer) if answer.follows else f"{pair}: the vectors do not show that it follows"
+    match = f"They match best with the head {when} (score {answer.score:.3f}, {verdict})"
+    return f"{lead} ({answer.follow_score:.1f} σ, where over 5 counts). {match}"
+
+
+def _following(answer: "Answer") -> str:
+    return f"{answer.head} follows {answer.body} after about {say_duration(answer.follow_lag or 0)}"
+
+
+@app.command("next")
+def next_(
+    event: Annotated[str, typer.Argument(help="The event that comes first.")],
+    state: Annotated[Path | None, typer.Option(metavar="DIR", help="A state to ask.")] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="An exported model to ask.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
+    provider: ProviderOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what comes after an event."""
+    from edge_ne.edge.engine.queries import followers
+    from edge_ne.edge.engine.unheard import unknown_type
+    from edge_ne.edge.offline.query import open_source
+    from edge_ne.export.runtime import open_scorer
+
+    source, known, names = open_source(state, model)
+    if event not in names and all(rule.body != event for rule in known):
+        raise EdgeNeError(unknown_type(event, names))
+    found = followers(
+        source, open_scorer(source.settings, source.omega, provider or "auto"), known, event, names
+    )
+    if as_json:
+        print_json(found[:limit])
+        return
+    by_id = {rule.id: rule for rule in known}
+    lines = (
+        by_id[each.rule].sentence()
+        if each.rule
+        else f"{_following(each)} ({each.follow_score:.1f} σ) [no rule]"
+        for each in found[:limit]
+    )
+    say("\n".join(dict.fromkeys(lines)) or f"Nothing is known to follow {event}.")
+    if len(found) > limit:
+        say(f"And {len(found) - limit:,} more: raise --limit.", "dim")
 
 
 @app.command()

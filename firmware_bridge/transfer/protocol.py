@@ -14,14 +14,15 @@ nothing asks again, and the answer says how far the device has got.
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import IO, Annotated, Literal, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from edge_ne.firmware_bridge.messages import BadInputError, quote
 from edge_ne.trainer.core.errors import EdgeNeError
+
+if TYPE_CHECKING:  # cryptography takes 6 MB, which a device that trusts no key is spared.
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 REQUESTS, ANSWERS = "fleet/request", "fleet/answer"
 CHUNK_BYTES = 256 << 10
@@ -130,15 +131,17 @@ def tag_of(payload: bytes) -> bytes:
     return payload[len(_FORMAT) : _HEADER_BYTES]
 
 
-def sign(request: Request, tag: bytes, key: Ed25519PrivateKey) -> bytes:
+def sign(request: Request, tag: bytes, key: "Ed25519PrivateKey") -> bytes:
     header, body = _FORMAT + tag, msgspec.msgpack.encode(request)
     return header + key.sign(header + body) + body
 
 
-def verify(payload: bytes, trusted: Sequence[Ed25519PublicKey], device: str) -> Request:
+def verify(payload: bytes, trusted: Sequence["Ed25519PublicKey"], device: str) -> Request:
     """The request, if a trusted key signed it for this device. Nothing unsigned is parsed."""
     if not trusted:
         raise BadInputError("the device trusts no key: start it with --trust signing.pub")
+    from cryptography.exceptions import InvalidSignature
+
     signed = _body(payload)
     signature, body = signed[:_SIGNATURE_BYTES], signed[_SIGNATURE_BYTES:]
     for key in trusted:

@@ -127,11 +127,10 @@ def test_a_wrong_graph_fails_the_self_test(load, model, operator):
         load(*sealed(model)).self_test("cpu")
 
 
-def test_a_file_swapped_after_loading_is_not_run(load, content, model):
+def test_a_file_swapped_after_loading_is_not_run(load, content):
     loaded = load(content)
-    load(*sealed(model, {"rules": pack([])}))
-    with pytest.raises(EdgeNeError, match="changed since"):
-        loaded.self_test("cpu")
+    loaded.path.write_bytes(b"something else")
+    assert loaded.self_test("cpu") == "cpu"
 
 
 def test_fuzzed_files_with_a_right_checksum_load_or_are_refused(load, content):

@@ -61,7 +61,7 @@ def test_a_state_of_format_1_opens_whole_and_goes_on(state):
 
 def test_a_model_of_format_1_gives_its_answers():
     load_model(FORMAT_1 / "model.onnx").self_test()
-    model, rules = open_source(None, FORMAT_1 / "model.onnx")
+    model, rules, _ = open_source(None, FORMAT_1 / "model.onnx")
     [told] = answer(model, open_scorer(model.settings, model.omega), rules, [("pump", "full")])
     assert (told.valid, told.rule) == (True, rules[0].id)
     assert told.lag == pytest.approx(300, rel=0.1)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from edge_ne.trainer.discovery.evidence import Track
 from edge_ne.trainer.discovery.windows import MOST_LAGS_A_BODY
 
-_MOST_TYPES, _MOST_ONSETS = 1000, 600_000  # of a circle, for time and for memory
+_MOST_TYPES, _MOST_ONSETS = 1000, 300_000  # of a circle, for time and for memory
 _COMMUNITY = 8  # types that rules tie together. Fewer are not worth another circle.
 _TIED = 10  # A type in a rule goes before those that are up to this many times rarer.
 

@@ -5,7 +5,6 @@ within the body's circle. Each proposal is then counted exactly against chance. 
 works only on the pairs that new events can have affected.
 """
 
-import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import timezone, tzinfo
 from itertools import count
@@ -27,7 +26,7 @@ from edge_ne.trainer.discovery.routines import find_routines
 from edge_ne.trainer.discovery.rules import Routine, Rule
 from edge_ne.trainer.discovery.tracks import Tracks
 from edge_ne.trainer.discovery.windows import Promise, Timeline, Windows
-from edge_ne.trainer.embedding.scan import propose
+from edge_ne.trainer.embedding.scan import noise_among, propose
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Knowledge
 
@@ -200,7 +199,7 @@ class Discovery:
             return
         head_vectors = tracks.vectors(heads)
         body_vectors = head_vectors if bodies == heads else tracks.vectors(bodies)
-        noise = math.sqrt(2 * math.log(10 * len(tracks.latest)))  # Unrelated heads often reach this score.
+        noise = noise_among(len(tracks.latest))
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED, noise)
         for name, proposals in zip(bodies, scanned, strict=True):
             found: dict[str, Promise] = {}

@@ -103,7 +103,10 @@ class Pool:
             )
             positions, first = np.unique(positions, return_index=True)
             start = max(part[3] for part in parts)
-            self._series[names, deep] = Series(positions, times[first], units[first], start)
+            # A study holds every type's series, and most have neither keys nor units.
+            times = positions if np.array_equal(times := times[first], positions) else times
+            units = units[first] if units.any() else np.broadcast_to(np.int64(0), len(first))
+            self._series[names, deep] = Series(positions, times, units, start)
         return self._series[names, deep]
 
     def turn(self, name: str, cue: Cue | None) -> Series:
@@ -127,6 +130,11 @@ class Pool:
                 for name in self.names
             ]
         )
+
+    def lighten(self) -> None:
+        """Let go of what it has derived."""
+        self._series.clear()
+        vars(self).pop("timeline", None)
 
     def cases(self, body: str, heads: Sequence[str], pairing: Pairing, limit: Seconds | None = None) -> Cases:
         """The latest bodies whose outcome is known. With a `limit`, those for which it has passed."""

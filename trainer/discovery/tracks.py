@@ -9,7 +9,7 @@ from edge_ne.trainer.discovery.evidence import Track
 from edge_ne.trainer.discovery.windows import Windows
 from edge_ne.trainer.memory.knowledge import Knowledge
 
-_MOST_KEPT = 300_000  # onsets. More would come near to doubling the memory of the histories.
+_MOST_KEPT = 150_000  # onsets. More would come near to doubling the memory of the histories.
 _TYPES_PER_TILE = 128
 _ONSETS_FOR_A_DISTANCE = 200
 

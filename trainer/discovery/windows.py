@@ -45,10 +45,10 @@ class Timeline(NamedTuple):
 
     @classmethod
     def of(cls, positions: Sequence[Ints]) -> "Timeline":
-        merged = np.concatenate(positions)
-        order = merged.argsort(kind="stable")
-        counts = np.array([len(each) for each in positions])
-        return cls(merged[order], np.repeat(np.arange(len(counts), dtype=np.int32), counts)[order], counts)
+        merged, counts = np.concatenate(positions), np.array([len(each) for each in positions])
+        types = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[merged.argsort(kind="stable")]
+        merged.sort()
+        return cls(merged, types, counts)
 
 
 class Windows:
@@ -117,16 +117,18 @@ class Windows:
         if affordable < min(len(bodies), _FEWEST_BODIES):
             return None
         bodies, first, sizes = bodies[-affordable:], first[-affordable:], sizes[-affordable:]
-        types, cells = len(timeline.counts), []
-        for part in np.array_split(np.arange(affordable), 1 + int(sizes.sum()) // _LAGS_AT_ONCE):
+        types = len(timeline.counts)
+        counts = np.zeros((2 * self._bins + 1) * types, np.int64)
+        for part in np.array_split(
+            np.arange(affordable), 1 + int(sizes.sum()) // max(_LAGS_AT_ONCE, len(counts) // 4)
+        ):
             others = ranges(first[part], sizes[part])
             lags = (timeline.positions.take(others) - bodies[part].repeat(sizes[part])).astype(np.float32)
             distances = np.abs(lags)
             bins = np.minimum(np.log(1 + distances / np.float32(self._knee)) / _STEP, self._bins - 0.5)
             places = (np.copysign(bins, lags) + self._bins).astype(np.int32)
             places[distances < self.shortest] = 2 * self._bins
-            cells.append(places * types + timeline.types.take(others))
-        counts = np.bincount(np.concatenate(cells), minlength=(2 * self._bins + 1) * types)
+            counts += np.bincount(places * types + timeline.types.take(others), minlength=len(counts))
         return counts.reshape(-1, types)[:-1]
 
     def _promise(self, counts: Ints, most_support: Ints) -> Floats:

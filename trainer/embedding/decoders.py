@@ -108,6 +108,11 @@ def following(scorer: Scorer, bodies: Vectors, heads: Vectors) -> tuple[Floats, 
     return scores.max(axis=1), np.concatenate([lags for lags, _ in kernels])[scores.argmax(axis=1)]
 
 
+def follows(settings: Settings, scores: Floats, bodies: Floats, heads: Floats) -> Mask:
+    """From follow scores and the types' counts. Of two types seen once or twice, one coincidence would do."""
+    return (scores > FOLLOWS_ABOVE) & (np.minimum(bodies, heads) >= (0 if settings.half_life else 3))
+
+
 def curve(scorer: Scorer, body: Vectors, head: Vectors) -> tuple[Floats, Floats]:
     """The lags in seconds from −max-lag to max-lag, and the tolerant score of two sums at each."""
     grid = query_grid(scorer.settings, _CURVE_STEP)

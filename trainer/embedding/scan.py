@@ -6,6 +6,7 @@ grows with the number of heads and never with the number of pairs. The heads tha
 in full, which also shows where their peaks lie.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -67,6 +68,11 @@ def propose(
                     for at in _best(scores.max(axis=1), top, least)
                 ]
             yield sorted(found, key=lambda proposal: -proposal.score)
+
+
+def noise_among(heads: int) -> float:
+    """The score that the best of so many unrelated heads often reaches."""
+    return math.sqrt(2 * math.log(10 * heads))
 
 
 def _best(scores: Floats, count: int, least: float) -> Ints:

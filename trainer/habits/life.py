@@ -47,7 +47,7 @@ def signs_of_life(things: Collection[Thing], zone: tzinfo) -> frozenset[str]:
     owners = {name: thing for thing in things if not thing.is_trouble for name in thing.names}
     onsets = {name: times for name, thing in owners.items() if len(times := thing.onsets_of(name))}
     onsets = {name: times for name, times in onsets.items() if not is_mechanical(times)}
-    if not onsets or np.ptp(np.concatenate(list(onsets.values()))) < FEWEST_DAYS * DAY:
+    if not onsets or np.ptp([times[[0, -1]] for times in onsets.values()]) < FEWEST_DAYS * DAY:
         return frozenset()
     diurnal = _resting_at_night(onsets, zone)
     if 2 * len(diurnal) < len(onsets) and len(diurnal) < _SEVERAL:

@@ -17,6 +17,7 @@ LOOK_BACK = 60 * DAY
 MOST_STATES = 12
 """A thing with more is a counter or a title, and its values are no states."""
 
+_MOST_ONSETS, _FEWEST_EACH = 600_000, 300  # A study holds all things' onsets at once.
 _LOST_IN_AN_OUTAGE = 0.02  # of a case, so that a short restart within a long wait is let pass
 
 Span = tuple[Seconds, Seconds]
@@ -27,10 +28,17 @@ class Thing:
 
     Args:
         breaks: Times when the site was not itself, which teach nothing.
+        most: How many of each type's onsets to go by.
     """
 
-    def __init__(self, knowledge: Knowledge, names: Sequence[str], breaks: Collection[Span] = ()) -> None:
-        self._knowledge, self._breaks = knowledge, breaks
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        names: Sequence[str],
+        breaks: Collection[Span] = (),
+        most: int = _MOST_ONSETS,
+    ) -> None:
+        self._knowledge, self._breaks, self._most = knowledge, breaks, most
         self.names, self.signal = tuple(names), parse_name(names[0]).signal
         self.now = knowledge.newest / 1000
         self._onsets: dict[str, Floats] = {}
@@ -53,13 +61,14 @@ class Thing:
 
     def onsets_of(self, name: str) -> Floats:
         if name not in self._onsets:
-            times = self._knowledge.listed(name)[0].times / 1000
+            times = self._knowledge.listed(name)[0].times[-self._most :] / 1000
             self._onsets[name] = times[(times > self.now - LOOK_BACK) & (times <= self.now)]
         return self._onsets[name]
 
     @cached_property
     def onsets(self) -> Floats:
-        return np.sort(np.concatenate([self.onsets_of(name) for name in self.names]))
+        parts = [self.onsets_of(name) for name in self.names]
+        return parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
 
     @cached_property
     def raw(self) -> tuple[Floats, Ints]:
@@ -114,10 +123,14 @@ def things_of(knowledge: Knowledge, breaks: Collection[Span] = ()) -> dict[str, 
     names = defaultdict(list)
     for name in dict.fromkeys(name for origin in knowledge.origins for name in origin.histories):
         names[parse_name(name).signal].append(name)
-    return {signal: Thing(knowledge, own, breaks) for signal, own in names.items()}
+    busy = sum(
+        each.events > _FEWEST_EACH for origin in knowledge.origins for each in origin.histories.values()
+    )
+    most = max(_MOST_ONSETS // max(busy, 1), _FEWEST_EACH)
+    return {signal: Thing(knowledge, own, breaks, most) for signal, own in names.items()}
 
 
 def _merged(parts: Sequence[Floats]) -> tuple[Floats, Ints]:
     times, which = np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(each) for each in parts])
     order = times.argsort(kind="stable")
-    return times[order], which[order]
+    return times[order], which[order].astype(np.int16)

@@ -267,8 +267,11 @@ class Knowledge:
     def latest(self, name: str, until: float | None = None) -> float:
         """When a type last came, up to a time or else up to `newest`. In epoch seconds, or minus infinity."""
         end = self.newest if until is None else round(1000 * until)
-        counts = ((each.times, bisect_right(each.times, end)) for each in self.histories(name))
-        return max((times[count - 1] / 1000 for times, count in counts if count), default=-np.inf)
+        latest = -np.inf
+        for origin in (self.own, *self.others.values()):
+            if (history := origin.histories.get(name)) and (count := bisect_right(history.times, end)):
+                latest = max(latest, history.times[count - 1] / 1000)
+        return latest
 
     def merging_gap(self, name: str) -> int:
         """The gap in milliseconds under which the type's events now merge."""

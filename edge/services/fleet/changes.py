@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import onnx
 from google.protobuf.message import DecodeError
 
 from edge_ne.edge.config import Config
@@ -23,6 +22,7 @@ from edge_ne.edge.storage.models import MODELS, write_overlap
 from edge_ne.edge.storage.store import read_installed
 from edge_ne.export.model import load_model
 from edge_ne.export.runtime import open_scorer
+from edge_ne.export.schema import proto
 from edge_ne.firmware_bridge.transfer.incoming import Incoming
 from edge_ne.firmware_bridge.transfer.protocol import Manifest
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -85,6 +85,6 @@ def _check_settings(settings: Settings, knowledge: Knowledge, config: Config) ->
 
 def _is_student(path: Path) -> bool:
     with suppress(DecodeError):  # `load_model` says what is wrong with such a file.
-        entries = onnx.ModelProto.FromString(path.read_bytes()).metadata_props
+        entries = proto.ModelProto.FromString(path.read_bytes()).metadata_props
         return any((entry.key, entry.value) == (KIND_KEY, KIND) for entry in entries)
     return False

@@ -21,7 +21,6 @@ from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.firmware_bridge.mqtt.link import Delivery
 from edge_ne.firmware_bridge.transfer import protocol
 from edge_ne.firmware_bridge.transfer.incoming import Incoming
-from edge_ne.firmware_bridge.transfer.keys import load_public_key
 from edge_ne.firmware_bridge.transfer.protocol import Answer, Hello, InUse, Pull, Push, Request, Rollback
 from edge_ne.trainer.core.errors import EdgeNeError
 
@@ -42,7 +41,11 @@ class Fleet(Service):
     def __init__(self, daemon: Host) -> None:
         self._daemon, self._folder, self._models = daemon, daemon.folder, daemon.folder / MODELS
         self.topics = [daemon.topic(protocol.REQUESTS)]
-        self._trusted = [load_public_key(Path(path)) for path in daemon.config.trust]
+        self._trusted = []
+        if daemon.config.trust:
+            from edge_ne.firmware_bridge.transfer.keys import load_public_key
+
+            self._trusted = [load_public_key(Path(path)) for path in daemon.config.trust]
         self._nonce = os.urandom(_NONCE_BYTES)
         self._thread = ThreadPoolExecutor(1, "fleet")
         self._job: _Job | None = None

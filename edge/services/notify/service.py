@@ -84,6 +84,7 @@ class Notifier(Service):
             round_.failures, round_.cause = round_.failures + 1, cause
         else:
             round_.failures, self._told[round_.target.id] = 0, letter.told
+            self._daemon.commit()
             log.info("told %s: %s", round_.target.name, letter.title)
 
     def _trouble(self) -> str | None:

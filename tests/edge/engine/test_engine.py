@@ -48,7 +48,7 @@ def kinds_at(engine, offset):
         ([610], [Result.LATE]),
         ([], [Result.MISSED]),
         ([900], [Result.MISSED, Result.LATE]),
-        ([300, 400], [Result.ON_TIME, Result.NO_BODY]),
+        ([300, 400], [Result.ON_TIME]),
     ],
 )
 def test_the_matcher_tells_the_outcomes_apart(engine, heads, results):
