@@ -27,6 +27,7 @@ from edge_ne.trainer.gradient.samples import Samples, TimePoints
 
 Say = Callable[[str], object]
 
+_TIE = 1e-4  # Scores are near 1, and in float32.
 _PAIRS_PER_TILE = 1024
 
 
@@ -117,12 +118,17 @@ class _Trial:
         )
 
     def _tuned(self, decoder: str, curves: Callable[[Ints, Ints], Floats]) -> Result:
-        truth = self._truth
+        truth, span = self._truth, self._graph.span
+        shortest_first = np.array(sorted(range(1 - span, span), key=abs))
         scores, lags = np.empty((2, len(truth.bodies)))
         for start in range(0, len(scores), _PAIRS_PER_TILE):
             part = slice(start, start + _PAIRS_PER_TILE)
             tile = curves(truth.bodies[part], truth.heads[part])
-            scores[part], lags[part] = tile.max(axis=1), tile.argmax(axis=1) + 1 - self._graph.span
+            # Several lags often tie, and rounding would choose among them differently on each machine.
+            scores[part] = tile.max(axis=1)
+            lags[part] = shortest_first[
+                (tile >= scores[part, None] - _TIE)[:, shortest_first + span - 1].argmax(axis=1)
+            ]
         threshold = truth.best_threshold(scores, self._setup.theta)
         return self._result(decoder, scores >= threshold, lags, abs(threshold))
 

@@ -11,6 +11,7 @@ from edge_ne.edge.engine.study import Insight, Study
 _QUICK_EVERY, _LONGEST_QUICK_REST = 2.0, 10.0  # seconds
 _THOROUGH_REST = 10  # times as long as the last thorough pass took
 _QUICK_REST = 4
+_TRIM_EVERY = 0.5  # seconds
 _SLICE = 0.01
 _PAUSE_WHEN_BUSY = 0.09
 
@@ -35,7 +36,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "study")
         self._running: Future[Insight] | None = None
         self._closed = False
-        self._next_quick = self._next_thorough = self._slice_end = 0.0
+        self._next_quick = self._next_thorough = self._next_trim = self._slice_end = 0.0
 
     def poll(self) -> None:
         """If a study has failed, raise its error here."""
@@ -73,3 +74,6 @@ class Worker:
             if self.busy:
                 time.sleep(min(_PAUSE_WHEN_BUSY * (1 + overrun / _SLICE), 0.5))
             self._slice_end = time.monotonic() + _SLICE
+            if self._slice_end >= self._next_trim:
+                self._next_trim = self._slice_end + _TRIM_EVERY
+                heap.give_back()

@@ -75,14 +75,14 @@ def _table(first: str, *figures: str) -> Table:
 
 
 def _spelled(marks: "Marks") -> list[str]:
-    return ["–" if mark is None else f"{mark:.3f}" for mark in (marks.f1, marks.r)]
+    return ["–" if mark is None else f"{mark:.3f}" for mark in (marks.f1, marks.r, marks.follows_f1)]
 
 
 def _print_sizes(report: "Report") -> None:
     from edge_ne.benchmarks.storage.report import TABLE
 
     say(f"{report.data}: {report.events:,} events of {report.types:,} types, {report.rules:,} rules\n")
-    table = _table("", "Size", "S(CT) ÷ size", "Log ÷ size", "F1", "r")
+    table = _table("", "Size", "S(CT) ÷ size", "Log ÷ size", "F1", "r", "Follows")
     for row in report.rows:
         ratios = (f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}" for ratio in (row.ratio, row.log_ratio))
         table.add_row(row.method, decimal(row.bytes), *ratios, *_spelled(row.accuracy))
@@ -92,6 +92,7 @@ def _print_sizes(report: "Report") -> None:
     say(
         f"F1 and r are against exact counting of {report.pairs:,} pairs, of which {report.valid:,} are valid."
     )
+    say("Follows is the F1 of `follows` on a log, against the pairs that are rules.")
     say("The state and the files are marked on their vectors. The last line marks the rules that they hold.")
     if all(row.method != TABLE for row in report.rows):
         say(f"The {TABLE} was not built: it would be empty, or take too long to count.")

@@ -41,19 +41,26 @@ def test_sharp_and_broad_lags_are_found_among_hundreds_of_types(provider):
 
 
 @pytest.mark.parametrize("provider", ["numpy", "cpu"])
-def test_tiles_and_bands_agree_with_the_formula(provider):
-    bodies, heads, omega = noise(19, 40), noise(2100, 40), OMEGA[::10]
-    found = list(propose(open_scorer(SETTINGS, omega, provider, threads=1), bodies, heads, top=5))
-    assert len(found) == 19
-    for body in (0, 18):
+def test_the_coarse_scan_keeps_what_the_formula_puts_clearly_above_noise(provider):
+    rng, bodies, heads = np.random.default_rng(0), noise(70), noise(2100)
+    lags = np.geomspace(1, 14_000, len(bodies))
+    heads[::30] += 0.8 * bodies * np.exp(-1j * np.outer(lags, OMEGA))
+    found = list(propose(open_scorer(SETTINGS, OMEGA, provider, threads=1), bodies, heads, 5, least=5))
+    clear = 0
+    for body in rng.choice(len(bodies), 20):
         cross = whitened(bodies)[body].conj() * whitened(heads)
         for broad, grid in enumerate(scan_grids(SETTINGS)):
-            scores = (cross @ (grid.band_pass(omega) * np.exp(1j * np.outer(omega, grid.lags)))).real
-            best = np.argsort(-scores.max(axis=1))[:5]
-            assert [each for each in found[body] if each.broad == broad] == [
-                (head, grid.lags[scores[head].argmax()], broad, pytest.approx(scores[head].max(), abs=1e-3))
-                for head in best
-            ]
+            scores = (cross @ (grid.band_pass(OMEGA) * np.exp(1j * np.outer(OMEGA, grid.lags)))).real
+            own = {each.head: each for each in found[body] if each.broad == broad}
+            assert own.keys() >= set(np.flatnonzero(scores.max(axis=1) > 6))
+            for head, each in own.items():
+                best = scores[head].argmax()
+                assert (each.lag, each.score) == (
+                    grid.lags[best],
+                    pytest.approx(scores[head, best], abs=1e-3),
+                )
+            clear += len(own)
+    assert clear > 25
 
 
 def test_scores_of_unrelated_types_have_unit_noise():

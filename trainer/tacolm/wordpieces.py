@@ -4,8 +4,11 @@ The splitting is BERT's, longest piece first. It is written out here because the
 package would bring a model hub's client onto every device; a test holds the two to the same answers.
 """
 
+import json
 import re
-from collections.abc import Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.tacolm.names import plain_letters
@@ -17,9 +20,30 @@ _LONGEST_WORD = 40
 _WORD_OR_SIGN = re.compile(r"[^\W_]+|\S")
 
 
+class _Places(Mapping[str, int]):
+    """Each piece's place, found by its hash. A dict of 30,000 would take 3 MB more."""
+
+    def __init__(self, pieces: Sequence[str]) -> None:
+        self._pieces = json.dumps(list(pieces))
+        self._places = array("i", sorted(range(len(pieces)), key=lambda place: hash(pieces[place])))
+        self._hashes = array("q", (hash(pieces[place]) for place in self._places))
+
+    def __getitem__(self, piece: str) -> int:
+        at = bisect_left(self._hashes, hash(piece))
+        if at == len(self) or self._hashes[at] != hash(piece):
+            raise KeyError(piece)
+        return self._places[at]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from json.loads(self._pieces)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
 class Vocabulary:
     def __init__(self, pieces: Sequence[str]) -> None:
-        self.ids = {piece: position for position, piece in enumerate(pieces)}
+        self.ids = _Places(pieces)
         try:
             self.pad, self.unknown, self.start, self.separator, self.mask, self.marker = (
                 self.ids[piece] for piece in ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", MARKER)

@@ -12,7 +12,6 @@ import msgspec
 from edge_ne.edge.services.actions import ACTION, UnfitActionError
 from edge_ne.edge.services.web.api import ROUTES
 from edge_ne.edge.services.web.guard import Guard, RefusedError
-from edge_ne.edge.services.web.metrics import Metrics
 from edge_ne.edge.services.web.queries import NotFoundError, Query
 from edge_ne.edge.services.web.view import UnavailableError, View
 from edge_ne.firmware_bridge.messages import BadInputError, decode
@@ -58,7 +57,7 @@ def _refusal(status: HTTPStatus, cause: object) -> _Response:
 class Routes:
     def __init__(self, view: View, host: str) -> None:
         config = view.daemon.config
-        self._view, self._metrics, self._guard = view, Metrics(view), Guard(config, host)
+        self._view, self._guard = view, Guard(config, host)
         self._prefix = "".join(f"/{part}" for part in config.http_prefix.split("/") if part)
         if not _PREFIX.fullmatch(self._prefix):
             raise EdgeNeError(
@@ -110,7 +109,9 @@ class Routes:
                 {"healthy": not problem, "problem": problem, "problems": self._view.daemon.problems}, status
             )
         if path == "/metrics":
-            return _Response(self._metrics.text(), "text/plain; version=0.0.4")
+            from edge_ne.edge.services.web.metrics import Metrics  # Most sites are spared its library.
+
+            return _Response(Metrics(self._view).text(), "text/plain; version=0.0.4")
         if path in ROUTES:
             query = msgspec.convert(dict(parse_qsl(request.get("QUERY_STRING", ""))), Query, strict=False)
             return _json(ROUTES[path](self._view, query))

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from paho.mqtt import client, publish
@@ -178,3 +179,10 @@ def test_zigbee2mqtt_gives_its_events_through_a_broker_and_across_restarts(mosqu
     assert {name: knowledge.events_of(name) for name in knowledge.names()} == expected | Counter(
         ["last.action=press"]
     )
+
+
+def test_the_daemon_holds_no_library_that_it_does_not_need(mosquitto, serve):
+    daemon = serve("--broker", mosquitto.url)
+    mapped = Path(f"/proc/{daemon.process.pid}/maps").read_text()
+    assert "onnxruntime" in mapped
+    assert not [name for name in ("onnx_cpp2py", "pydantic", "cryptography") if name in mapped]

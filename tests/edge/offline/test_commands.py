@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from edge_ne.edge.storage.store import read_state
+from edge_ne.export.model import load_model
+from edge_ne.export.runtime import open_session
 from edge_ne.trainer.core.errors import EdgeNeError
 from tests.live import command, run
 from tests.streams import after, irregular, stream, write_csv
@@ -176,3 +178,32 @@ def test_json_is_utf8_in_any_locale(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     log = write_csv(tmp_path / "log.csv", stream(**{"kjøkken/dør": [BODIES[0]]}))
     assert "kjøkken/dør" in run("preview", log, "--json").stdout
+
+
+def test_a_follower_of_a_busy_type_is_told_by_query_and_next_from_a_state_and_an_int8_model(tmp_path):
+    others = np.random.default_rng(0).uniform(BODIES[0], BODIES[-1], (2, 80))
+    events = stream(
+        bell=BODIES, dog=np.r_[after(BODIES[:60], 40), others[0]], cat=others[1], once=[BODIES[0] + 9]
+    )
+    state, model = tmp_path / "busy", tmp_path / "model.onnx"
+    command("train", write_csv(tmp_path / "busy.csv", events), "--state", state)
+    command("export", "--state", state, "--out", model, "--precision", "int8")
+    for source in (["--state", state], ["--model", model]):
+        [asked] = command("query", "bell", "dog", *source, "--json")
+        assert (asked["follows"], asked["valid"], asked["follow_lag"]) == (
+            True,
+            False,
+            pytest.approx(40, rel=0.1),
+        )
+        for pair in (["dog", "bell"], ["bell", "cat"], ["bell", "bell"], ["bell", "nobody"]):
+            assert not command("query", *pair, *source, "--json")[0]["follows"]
+        assert command("next", "bell", *source, "--json") == [[asked]]
+        assert command("next", "bell", *source).startswith("dog follows bell after about 4")
+        assert "Nothing is known to follow cat" in command("next", "cat", *source)
+    with pytest.raises(EdgeNeError, match="similar names: bell"):
+        command("next", "bells", "--state", state)
+
+    names = list(load_model(model).rows)
+    rows = {"body": np.array([names.index("bell")]), "head": np.array([names.index("dog")])}
+    by_graph = open_session(str(model), "cpu").run(["follow_score", "follow_lag"], rows)
+    assert np.ravel(by_graph) == pytest.approx([asked["follow_score"], asked["follow_lag"]], abs=0.01)

@@ -146,7 +146,7 @@ def test_an_overlong_name_is_refused(shipped):
 
 def test_word_pieces_agree_with_the_tokenizers_package(contents):
     ours = Vocabulary(contents["vocabulary"])
-    theirs = BertWordPieceTokenizer(ours.ids)
+    theirs = BertWordPieceTokenizer(dict(ours.ids))
 
     @given(st.lists(st.text("abcdeginorstuzéÖ019-'.,_", min_size=1, max_size=14), max_size=6))
     def agree(words):
