@@ -10,7 +10,7 @@ import math
 from edge_ne.trainer.core.timetext import DAY, Seconds
 
 _QUICK_GROWTH = 0.02
-_THOROUGH_GROWTH = 0.5
+_THOROUGH_GROWTH = 0.2
 _FEWEST_EVENTS, _MOST_EVENTS = 10, 5000  # between quick studies
 _QUICK_WAIT, _THOROUGH_WAIT = DAY, 7 * DAY  # The longest that an event goes unstudied.
 

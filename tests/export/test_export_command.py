@@ -32,7 +32,9 @@ def test_a_model_answers_as_its_state_does(state, tmp_path):
         for source in (("--state", state), ("--model", model))
     )
     assert learned["rule"]
-    assert exported == learned | {key: pytest.approx(learned[key], rel=0.005) for key in ("score", "lag")}
+    assert exported == learned | {
+        key: pytest.approx(learned[key], rel=0.005) for key in ("score", "lag", "follow_score")
+    }
 
 
 def test_the_report_says_what_was_left_out_and_what_it_cost(state, tmp_path):

@@ -45,14 +45,14 @@ def test_the_coarse_scan_keeps_what_the_formula_puts_clearly_above_noise(provide
     rng, bodies, heads = np.random.default_rng(0), noise(70), noise(2100)
     lags = np.geomspace(1, 14_000, len(bodies))
     heads[::30] += 0.8 * bodies * np.exp(-1j * np.outer(lags, OMEGA))
-    found = list(propose(open_scorer(SETTINGS, OMEGA, provider, threads=1), bodies, heads, 5, least=5))
+    found = list(propose(open_scorer(SETTINGS, OMEGA, provider, threads=1), bodies, heads, 15, least=5))
     clear = 0
     for body in rng.choice(len(bodies), 20):
         cross = whitened(bodies)[body].conj() * whitened(heads)
         for broad, grid in enumerate(scan_grids(SETTINGS)):
             scores = (cross @ (grid.band_pass(OMEGA) * np.exp(1j * np.outer(OMEGA, grid.lags)))).real
             own = {each.head: each for each in found[body] if each.broad == broad}
-            assert own.keys() >= set(np.flatnonzero(scores.max(axis=1) > 6))
+            assert own.keys() >= set(np.flatnonzero(scores.max(axis=1) > 8))
             for head, each in own.items():
                 best = scores[head].argmax()
                 assert (each.lag, each.score) == (

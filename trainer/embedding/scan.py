@@ -16,10 +16,10 @@ from edge_ne.trainer.core.arrays import Floats, Ints, Vectors
 from edge_ne.trainer.embedding.kernels import coarse_bands, real_parts, whitened
 from edge_ne.trainer.embedding.scorer import Scorer, follow_kernels
 
-_BODIES_PER_TILE = 64
+_BODIES_PER_TILE = 48
 _NUMBERS_PER_HEAD_TILE = 410_000  # 3.3 MB, or 1,025 heads at the default dim.
 _SHORTLIST = 3  # times as many heads as are wanted
-_COARSE_SHARE = 0.7  # of its full score, which a head nearly always has in the coarse scan
+_COARSE_SHARE = 0.56  # of its full score, which 99 heads in 100 have in the coarse scan
 
 
 class Proposal(NamedTuple):
@@ -55,11 +55,11 @@ def propose(
     kernels = follow_kernels(scorer)
     for start in range(0, len(bodies), _BODIES_PER_TILE):
         tile = whitened(bodies[start : start + _BODIES_PER_TILE])
-        peaks = np.concatenate([peaks_of(tile) for peaks_of in held], axis=2)
+        tiled = [peaks_of(tile) for peaks_of in held]
         for row, body in enumerate(tile):
-            found = []
+            found, peaks = [], np.concatenate([each[:, row] for each in tiled], axis=1)
             for width, (lags, turns) in enumerate(kernels):
-                rows = _best(peaks[width, row], listed, _COARSE_SHARE * least)
+                rows = _best(peaks[width], listed, _COARSE_SHARE * least)
                 scores = real_parts(body.conj() * whitened(heads[rows])) @ turns
                 found += [
                     Proposal(

@@ -20,17 +20,22 @@ _LONGEST_WORD = 40
 _WORD_OR_SIGN = re.compile(r"[^\W_]+|\S")
 
 
+def _hash(piece: str) -> int:
+    """Strings of different widths that have the same bytes in memory would hash alike."""
+    return hash(piece.encode(errors="surrogatepass"))
+
+
 class _Places(Mapping[str, int]):
     """Each piece's place, found by its hash. A dict of 30,000 would take 3 MB more."""
 
     def __init__(self, pieces: Sequence[str]) -> None:
         self._pieces = json.dumps(list(pieces))
-        self._places = array("i", sorted(range(len(pieces)), key=lambda place: hash(pieces[place])))
-        self._hashes = array("q", (hash(pieces[place]) for place in self._places))
+        self._places = array("i", sorted(range(len(pieces)), key=lambda place: _hash(pieces[place])))
+        self._hashes = array("q", (_hash(pieces[place]) for place in self._places))
 
     def __getitem__(self, piece: str) -> int:
-        at = bisect_left(self._hashes, hash(piece))
-        if at == len(self) or self._hashes[at] != hash(piece):
+        at = bisect_left(self._hashes, _hash(piece))
+        if at == len(self) or self._hashes[at] != _hash(piece):
             raise KeyError(piece)
         return self._places[at]
 
