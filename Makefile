@@ -29,5 +29,5 @@ $(VENV)/.base: pyproject.toml
 
 # Compiling all of torch takes a minute, and little of it is ever imported.
 $(VENV)/.dev: $(VENV)/.base constraints.txt
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[cpu,parquet,plot,train,dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[cluster,cpu,parquet,plot,train,dev]'
 	touch $@

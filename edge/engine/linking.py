@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from edge_ne.edge.watches.contract import Terms
 from edge_ne.edge.watches.watch import Link
+from edge_ne.trainer.core.dividing import Divide
 from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.core.units import UNIT
 from edge_ne.trainer.discovery.confirm import least_surprise
@@ -53,14 +54,14 @@ class Linker:
             if kept := self._keep_up(link):
                 self._add(kept)
 
-    def find_steps(self, progress: Progress) -> None:
+    def find_steps(self, progress: Progress, divide: Divide) -> None:
         pool = self._pool
         bodies = [name for name in pool.names if self._is_due(name, name)]
         needed = least_surprise(len(pool.names), Windows(pool.knowledge.settings)) if bodies else 0
         steps: list[Step] = []
-        for body in bodies:
+        for proposed in divide(_steps_of, pool, bodies):
             progress(0, 0)
-            steps += propose_steps(pool, body)
+            steps += proposed
         for step in sorted(steps, key=lambda step: (step.lag, -len(step.heads), pool.rank[step.heads[0]])):
             if (link := self._candidate(step)) and (link := self._tested(link, step, needed)):
                 self._admit(link)
@@ -260,6 +261,10 @@ class LinkMemory:
         self.judged: dict[str, int] = {}
         self.rules: dict[str, Rule | None] = {}
         self.stale: set[str] = set()
+
+
+def _steps_of(pool: Pool, bodies: Sequence[str]) -> Iterator[list[Step]]:
+    return (list(propose_steps(pool, body)) for body in bodies)
 
 
 def components(groups: Iterable[Sequence[str]]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from edge_ne.edge.engine.watch_books import LINKS, Watches
 from edge_ne.edge.priors import FLAT, Habit, Prior, PriorModel, blend, guess_duration
 from edge_ne.edge.watches.contract import Lesson, Terms
 from edge_ne.edge.watches.watch import Link, Watch
+from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import DAY
@@ -45,8 +46,8 @@ class Study:
     terms: Terms
     signs: frozenset[str]
 
-    def run(self, progress: Progress = lambda done, total: None) -> "Insight":
-        return self.analyst.study(self, progress)
+    def run(self, progress: Progress = lambda done, total: None, divide: Divide = undivided) -> "Insight":
+        return self.analyst.study(self, progress, divide)
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,11 @@ class Analyst:
         self._events_when_studied: dict[str, int] = {}
         self._unstudied: dict[str, None] = {}
 
-    def study(self, task: Study, progress: Progress) -> Insight:
+    def study(self, task: Study, progress: Progress, divide: Divide) -> Insight:
         knowledge, terms, pool = task.knowledge, task.terms, Pool(task.knowledge, task.units)
         links = {id_: link for id_, link in task.watches[LINKS].items() if isinstance(link, Link)}
         linker = Linker(pool, links, terms, self._memory)
-        linker.find_steps(progress)
+        linker.find_steps(progress, divide)
         if terms.is_freezing:
             self._discovery.start_over()
         rules, routines = self._discovery.update(
@@ -100,6 +101,7 @@ class Analyst:
             pinned=task.pinned,
             chains=linker.chains(),
             progress=progress,
+            divide=divide,
         )
         linker.take_rules(rules)
         self._exact = {rule.id: rule for rule in linker.rules(self._exact)}
@@ -115,7 +117,9 @@ class Analyst:
             breaks=terms.breaks,
         )
         prior = partial(prior_of, self._priors, self._config)
-        lesson = Lesson(knowledge, pool, rules, linker.links, dict(self._habits), terms, census, prior)
+        lesson = Lesson(
+            knowledge, pool, rules, linker.links, dict(self._habits), terms, census, prior, divide
+        )
         watches: dict[str, Mapping[str, Watch]] = {LINKS: linker.links}
         for kind in (kind for kind in self._config.alerts.kinds if kind.watch_type):
             progress(0, 0)

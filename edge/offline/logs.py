@@ -1,17 +1,19 @@
-"""Whole logs in memory, sorted by time."""
+"""Reading logs, and skipping what has been read before: a whole file, or its older part."""
 
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from edge_ne.firmware_bridge.files.ids import Ids
 from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.firmware_bridge.files.reader import read_entries
+from edge_ne.firmware_bridge.files.runs import NeedsRunError, Opening, Run, runs
 from edge_ne.firmware_bridge.translate.gauges import Gauges
+from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Entry, Event
 from edge_ne.trainer.memory.origin import FileRead
 
@@ -21,81 +23,180 @@ Progress = Callable[[str, int, int], None]
 _Entry = TypeVar("_Entry", bound=Entry)
 _BAD_ROWS_SHOWN = 20
 _EVENTS_PER_REPORT = 500
+_MAY_BE_RENAMED = 200  # of the latest files. One that has grown since is known by its content alone.
 
 log = logging.getLogger(__name__)
 
 
+class Log(NamedTuple):
+    """A file to read. `place` is its place among those given, and `earlier` the part that was read before."""
+
+    place: int
+    path: Path
+    size: int
+    sha256: str | None
+    earlier: FileRead | None
+
+    @classmethod
+    def of(cls, place: int, path: Path, known: Sequence[FileRead]) -> "Log":
+        size = path.stat().st_size
+        rivals = [*known[-_MAY_BE_RENAMED:], *(file for file in known if file.name == path.name)]
+        digests = _digests(path, {size, *(file.size for file in rivals if file.size < size)})
+        same = (file for file in rivals if file.size < size and digests.get(file.size) == file.sha256)
+        return cls(place, path, size, digests.get(size), max(same, key=attrgetter("size"), default=None))
+
+
+@dataclass
+class Read:
+    """What a file gave. `reports` are what its sources said of themselves."""
+
+    place: int
+    events: list[Event] = field(default_factory=list)
+    reports: list[Entry] = field(default_factory=list)
+    file: FileRead | None = None
+    bad_rows: int = 0
+
+
+def unread(logs: Iterable[Log], known: Iterable[FileRead]) -> Iterator[Log]:
+    seen: set[str | None] = {file.sha256 for file in known}
+    for each in logs:
+        if each.sha256 and each.sha256 in seen:
+            log.warning("%s has been read before, so it is skipped", each.path)
+        else:
+            seen.add(each.sha256)
+            yield each
+
+
+class FileReader:
+    """Reads one file at a time. Those of states or messages go on from one another."""
+
+    def __init__(self, options: FileOptions, ids: Ids) -> None:
+        self.gauges, self._ids = options.gauges or Gauges(), ids
+        self._options, self._run = replace(options, gauges=self.gauges), Run()
+        self._names: dict[str, str] = {}
+        self._has_events = False
+
+    def alone(self, file: Log, progress: Progress) -> Read:
+        return self._read(file, progress, None)
+
+    def unless_in_a_run(self, file: Log, progress: Progress) -> Read | Opening:
+        try:
+            return self._read(file, progress, None, may_refuse=file.sha256 is not None)
+        except NeedsRunError as error:
+            return error.opening
+
+    def next_in_run(self, file: Log, progress: Progress, *, is_last: bool) -> Read:
+        read = self._read(file, progress, self._run, is_last=is_last)
+        self._has_events |= bool(read.file and read.file.events)
+        if is_last and not self._has_events:
+            self.alone(file, progress)  # It says why.
+            raise EdgeNeError(f"{file.path}: no row gives an event")
+        self._has_events &= not is_last
+        return read
+
+    def _read(
+        self,
+        file: Log,
+        progress: Progress,
+        run: Run | None,
+        *,
+        may_refuse: bool = False,
+        is_last: bool = False,
+    ) -> Read:
+        path, read, causes = file.path, Read(file.place), list[str]()
+
+        def report(line: int, cause: str) -> None:
+            read.bad_rows += 1
+            if read.bad_rows <= _BAD_ROWS_SHOWN:
+                causes.append(f"{path}, line {line}: {cause}")
+
+        def tell(done: int) -> None:
+            progress(f"Reading {path.name}", done, file.size)
+
+        try:
+            self._take(
+                read, read_entries(path, self._options, report, tell, self._ids, run, may_refuse=may_refuse)
+            )
+        except NeedsRunError:
+            causes.clear()
+            raise
+        finally:
+            for cause in causes:
+                log.warning("%s", cause)
+        if read.bad_rows > _BAD_ROWS_SHOWN:
+            log.warning("%s: %d bad rows in all were skipped", path, read.bad_rows)
+        goes_on = bool(run and run.goes_on)
+        if run and is_last:
+            self._take(read, run.conclude())
+        if file.sha256:
+            until = max((event.time or 0 for event in read.events), default=None)
+            read.file = FileRead(path.name, file.size, file.sha256, len(read.events), until, goes_on)
+        if file.earlier:
+            read.events = self._after(file.earlier, read.events, goes_on)
+        return read
+
+    def _take(self, read: Read, entries: Iterable[Entry]) -> None:
+        names = self._names  # One copy of each name serves all of its events.
+        for entry in entries:
+            if isinstance(entry, Event):
+                read.events.append(Event(names.setdefault(entry.name, entry.name), *entry[1:]))
+            else:
+                read.reports.append(entry)
+
+    def _after(self, earlier: FileRead, events: list[Event], goes_on: bool) -> list[Event]:
+        """They cannot be counted off where they rest on levels, or on the file before."""
+        if earlier.until is None:
+            return events[earlier.events :]
+        if any(map(self.gauges.gives, {event.name for event in events})):
+            return [event for event in events if (event.time or 0) > earlier.until]
+        if goes_on or earlier.went_on:
+            return [event for event in events if (event.time or 0) >= earlier.until]
+        return events[earlier.events :]
+
+
 class LogReader:
-    """Reads files into one list, skipping what has been read before: a whole file, or its older part.
+    """Reads files into one list.
 
     Attributes:
-        files: The files that gave new events.
+        files: The files that were new.
         bad_rows: How many rows were skipped.
     """
 
     def __init__(self, options: FileOptions, known: Iterable[FileRead] = ()) -> None:
-        self._gauges, self._ids = options.gauges or Gauges(), Ids()
-        self._options, self._known = replace(options, gauges=self._gauges), list(known)
-        self._events: list[Event] = []
+        self._reader, self._known = FileReader(options, Ids()), list(known)
         self._reports: list[Entry] = []
-        self._names: dict[str, str] = {}
         self.files: list[FileRead] = []
         self.bad_rows = 0
 
-    def read(self, paths: Iterable[Path], progress: Progress) -> list[Event]:
+    def read(self, paths: Sequence[Path], progress: Progress) -> list[Event]:
         """The events of all the files, in time order."""
-        for path in paths:
-            self._read(path, progress)
-        self._events.sort(key=attrgetter("time"))
-        return self._events
+        events: list[Event] = []
+        for read in sorted(self._reads(paths, progress), key=attrgetter("place")):
+            events += read.events
+            read.events.clear()
+            self._reports += read.reports
+            self.files += filter(None, [read.file])
+            self.bad_rows += read.bad_rows
+        events.sort(key=attrgetter("time"))
+        return events
 
-    def read_entries(self, paths: Iterable[Path], progress: Progress) -> list[Entry]:
+    def read_entries(self, paths: Sequence[Path], progress: Progress) -> list[Entry]:
         """The same, with what their sources said of themselves in between."""
         events = self.read(paths, progress)
         entries: list[Entry] = [*self._reports, *events]
         return sorted(entries, key=attrgetter("time"))
 
-    def _only_events(self, entries: Iterable[Entry]) -> Iterator[Event]:
-        for entry in entries:
-            if isinstance(entry, Event):
-                yield entry
+    def _reads(self, paths: Sequence[Path], progress: Progress) -> Iterator[Read]:
+        reader, known, waiting = self._reader, self._known, []
+        for file in unread((Log.of(place, path, known) for place, path in enumerate(paths)), known):
+            read = (reader.unless_in_a_run if len(paths) > 1 else reader.alone)(file, progress)
+            if isinstance(read, Opening):
+                waiting.append((file, read))
             else:
-                self._reports.append(entry)
-
-    def _read(self, path: Path, progress: Progress) -> None:
-        size = path.stat().st_size
-        digests = _digests(path, {size, *(file.size for file in self._known if file.size <= size)})
-        same = [file for file in self._known if digests.get(file.size) == file.sha256]
-        if any(file.size == size for file in same):
-            log.warning("%s has been read before, so it is skipped", path)
-            return
-        bad_before = self.bad_rows
-
-        def report(line: int, cause: str) -> None:
-            self.bad_rows += 1
-            if self.bad_rows - bad_before <= _BAD_ROWS_SHOWN:
-                log.warning("%s, line %d: %s", path, line, cause)
-
-        rows = read_entries(
-            path, self._options, report, lambda done: progress(f"Reading {path.name}", done, size), self._ids
-        )
-        # One copy of each name serves all of its events.
-        events = [
-            Event(self._names.setdefault(each.name, each.name), *each[1:]) for each in self._only_events(rows)
-        ]
-        self._events += self._after(max(same, key=attrgetter("size")), events) if same else events
-        if self.bad_rows - bad_before > _BAD_ROWS_SHOWN:
-            log.warning("%s: %d bad rows in all were skipped", path, self.bad_rows - bad_before)
-        if path.is_file():
-            until = max(event.time or 0 for event in events)
-            self.files.append(FileRead(path.name, size, digests[size], len(events), until))
-            self._known.append(self.files[-1])
-
-    def _after(self, earlier: FileRead, events: list[Event]) -> list[Event]:
-        """Events from levels come in another order once those are known, so they cannot be counted off."""
-        if earlier.until is not None and any(map(self._gauges.gives, {event.name for event in events})):
-            return [event for event in events if (event.time or 0) > earlier.until]
-        return events[earlier.events :]
+                known += filter(None, [read.file])
+                yield read
+        for run in runs(waiting):
+            yield from (reader.next_in_run(file, progress, is_last=file is run[-1]) for file in run)
 
 
 def counted(events: Sequence[_Entry], stage: str, progress: Progress) -> Iterator[_Entry]:

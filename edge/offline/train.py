@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.watch_books import gauges_of
 from edge_ne.edge.offline.logs import LogReader, Progress, counted
@@ -15,6 +19,8 @@ from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
 from edge_ne.firmware_bridge.files.options import FileOptions
+from edge_ne.trainer.core.dividing import Divide, undivided
+from edge_ne.trainer.core.errors import EdgeNeError
 
 
 class Trained(msgspec.Struct):
@@ -28,9 +34,16 @@ class Trained(msgspec.Struct):
     rejected: int
 
 
-def find_rules(engine: Engine, progress: Progress) -> None:
+class Cluster(NamedTuple):
+    """So many workers on this machine, or the address of a scheduler."""
+
+    workers: int | None = None
+    address: str | None = None
+
+
+def find_rules(engine: Engine, progress: Progress, divide: Divide = undivided) -> None:
     """Bring the rules, routines and watches up to date with all that has been learned."""
-    engine.adopt(engine.study(thorough=True).run(lambda *steps: progress("Finding rules", *steps)))
+    engine.adopt(engine.study(thorough=True).run(lambda *steps: progress("Finding rules", *steps), divide))
 
 
 def train(
@@ -40,19 +53,17 @@ def train(
     options: FileOptions,
     progress: Progress,
     finish: Callable[[Path, Engine], None] | None = None,
+    cluster: Cluster | None = None,
 ) -> Trained:
     """Learn all of the files or, after an error, none. `finish` may install a model."""
+    if cluster and not find_spec("distributed"):
+        raise EdgeNeError('--workers and --cluster need Dask: run `pip install ".[cluster]"` in the clone')
     with Store(folder, write=True) as store:
         state = store.open_state(config)
-        engine = start_engine(state, state.completing(config), store.models)
-        read_before = [file for origin in state.knowledge.origins for file in origin.files]
-        zone = engine.config.zone if state.site.timezone else options.zone
-        reader = LogReader(replace(options, zone=zone, gauges=gauges_of(state.ledger)), read_before)
-        events = reader.read(paths, progress)
-        learned = engine.learn(counted(events, "Learning", progress))
-        engine.note_files(reader.files)
-        engine.note_rejected(reader.bad_rows)
-        find_rules(engine, progress)
+        config = state.completing(config)
+        options = replace(options, zone=config.zone if state.site.timezone else options.zone)
+        learn = partial(_on_a_cluster, cluster) if cluster else _in_this_process
+        engine, events, learned = learn(paths, state, config, store.models, options, progress)
         if finish:
             finish(store.models, engine)
         recorder = Recorder(store, engine)
@@ -60,5 +71,46 @@ def train(
         recorder.obey_queued()
     warn_of_unheard(state.site.manual, state.knowledge.names())
     return Trained(
-        learned, len(events) - learned, state.knowledge.events, engine.types, len(state.rules), state.rejected
+        learned, events - learned, state.knowledge.events, engine.types, len(state.rules), state.rejected
     )
+
+
+def _in_this_process(
+    paths: Sequence[Path],
+    state: State,
+    config: Config,
+    models: Path,
+    options: FileOptions,
+    progress: Progress,
+) -> tuple[Engine, int, int]:
+    """Gives the engine, the events that the files held, and how many of those were new."""
+    engine = start_engine(state, config, models)
+    read_before = [file for origin in state.knowledge.origins for file in origin.files]
+    reader = LogReader(replace(options, gauges=gauges_of(state.ledger)), read_before)
+    events = reader.read(paths, progress)
+    learned = engine.learn(counted(events, "Learning", progress))
+    engine.note_files(reader.files)
+    engine.note_rejected(reader.bad_rows)
+    find_rules(engine, progress)
+    return engine, len(events), learned
+
+
+def _on_a_cluster(
+    cluster: Cluster,
+    paths: Sequence[Path],
+    state: State,
+    config: Config,
+    models: Path,
+    options: FileOptions,
+    progress: Progress,
+) -> tuple[Engine, int, int]:
+    from edge_ne.edge.offline.cluster.archive import Archive
+    from edge_ne.edge.offline.cluster.connection import connected
+    from edge_ne.edge.offline.cluster.studying import OnCluster
+
+    with connected(*cluster) as client:
+        archive = Archive(client, state, options, progress)
+        learned = archive.learn(paths)
+        engine = start_engine(state, config, models)
+        find_rules(engine, progress, OnCluster(client, engine, models))
+    return engine, archive.events, learned

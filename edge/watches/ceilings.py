@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import ClassVar, TypeVar
 
 from msgspec.structs import replace
@@ -43,17 +44,18 @@ class CeilingKind(Kind[_Capped]):
         census, terms, by_thing = lesson.census, lesson.terms, defaultdict[str, dict[str, _Capped]](dict)
         for id_, watch in accepting(lesson, known):
             by_thing[watch.signal][id_] = watch
-        for signal in {**by_thing, **census.things}:
+        watches: dict[str, Iterable[_Capped]] = dict.fromkeys({**by_thing, **census.things}, ())
+        due = {}
+        for signal in watches:
             old, thing = by_thing.get(signal, {}), census.things.get(signal)
             is_due = (signal in census.due and terms.may_learn) or not terms.renewals.isdisjoint(old)
             if not thing:
-                yield from (watch for watch in old.values() if watch.brought)
+                watches[signal] = [watch for watch in old.values() if watch.brought]
             elif not is_due or any(_outranks(watch, thing) for watch in old.values()):
-                yield from old.values()
+                watches[signal] = old.values()
             else:
-                yield from cls.fit(
-                    lesson, thing, {id_: each for id_, each in old.items() if not each.brought}
-                )
+                due[signal] = {id_: each for id_, each in old.items() if not each.brought}
+        return chain.from_iterable((watches | lesson.fit_each(cls.fit, due)).values())
 
     @staticmethod
     def fit(lesson: Lesson, thing: Thing, old: Mapping[str, _Capped]) -> Iterable[_Capped]:

@@ -1,8 +1,9 @@
 """What a kind of watch is, and what the engine lends it. docs/architecture.md works through an example."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import partial
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
@@ -16,12 +17,13 @@ from edge_ne.edge.watches.outcomes import Expectation, Outcome, Result
 from edge_ne.edge.watches.plots import Case, Plot
 from edge_ne.edge.watches.watch import Link, Watch
 from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.series import Pool
 from edge_ne.trainer.habits.census import Census
-from edge_ne.trainer.habits.things import Span
+from edge_ne.trainer.habits.things import Span, Thing
 from edge_ne.trainer.limits.baseline import Baseline, Cases
 from edge_ne.trainer.limits.upkeep import conclude, refine, renew
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -32,6 +34,9 @@ _Watch = TypeVar("_Watch", bound=Watch)
 
 ALL = "*"
 """Among the renewals, it stands for every watch: the site is being frozen."""
+
+_Old = TypeVar("_Old")
+_New = TypeVar("_New")
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,22 @@ class Lesson:
     terms: Terms
     census: Census
     prior: Callable[[str], Prior]
+    divide: Divide = undivided
+
+    def fit_each(self, fit: "_Fit[_Old, _New]", things: Mapping[str, _Old]) -> dict[str, list[_New]]:
+        """By signal, what `fit` makes of each thing and what is known of it. A cluster may share that out."""
+        return dict(
+            zip(things, self.divide(partial(_fit_some, fit), self, list(things.items())), strict=True)
+        )
+
+
+_Fit = Callable[[Lesson, Thing, _Old], Iterable[_New]]
+
+
+def _fit_some(
+    fit: _Fit[_Old, _New], lesson: Lesson, things: Sequence[tuple[str, _Old]]
+) -> Iterator[list[_New]]:
+    return (list(fit(lesson, lesson.census.things[signal], old)) for signal, old in things)
 
 
 class Report(msgspec.Struct, frozen=True, array_like=True):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -65,13 +66,9 @@ class MissedRoutine(Kind[Appointment]):
         for watch in known.values():
             if watch.id not in terms.renewals:
                 by_thing[watch.signal].append(watch)
-        for signal, thing in census.things.items():
-            old = by_thing[signal]
-            if not (census.site_is_due and terms.may_learn):
-                yield from old
-            elif not thing.is_trouble:
-                held = [kept for watch in old if (kept := _kept_up(lesson, thing, watch))]
-                yield from _with_new(lesson, thing, held)
+        old = {signal: by_thing[signal] for signal in census.things}
+        is_due = census.site_is_due and terms.may_learn
+        return chain.from_iterable((lesson.fit_each(_fit, old) if is_due else old).values())
 
     def arm(self, watches: Mapping[str, Appointment], chosen: Collection[str], reserved: float) -> None:
         offers = [Offer(each.cost / self.desk.weight(each.names), id_) for id_, each in watches.items()]
@@ -173,6 +170,12 @@ def _kept_up(lesson: Lesson, thing: Thing, watch: Appointment) -> Appointment | 
         if custom.kept >= KEPT_TO * custom.days
         else None
     )
+
+
+def _fit(lesson: Lesson, thing: Thing, old: list[Appointment]) -> list[Appointment]:
+    if thing.is_trouble:
+        return []
+    return _with_new(lesson, thing, [kept for watch in old if (kept := _kept_up(lesson, thing, watch))])
 
 
 def _with_new(lesson: Lesson, thing: Thing, held: list[Appointment]) -> list[Appointment]:

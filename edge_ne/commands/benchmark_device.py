@@ -1,5 +1,6 @@
-"""`benchmark discovery`, `detection`, `speed`, `faults` and `soak`."""
+"""`benchmark discovery`, `detection`, `speed`, `archive`, `faults` and `soak`."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -86,6 +87,25 @@ def speed(
             say(f"Skipped {reason}.")
     if plot:
         plot_speed(report, plot)
+
+
+@benchmark.command()
+def archive(
+    events: Annotated[int, typer.Option(min=1, help="At least so many.")] = 10_000_000,
+    machines: Annotated[int, typer.Option(min=1)] = 20,
+    workers: Annotated[
+        list[int] | None, typer.Option(min=0, show_default="0, 1 and 2", help="Repeatable. 0 is one process.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time `train` of a simulated fleet's archive, in one process and on workers."""
+    if not find_spec("distributed"):
+        raise EdgeNeError('this needs Dask: run `pip install ".[cluster]"` in the clone')
+    from edge_ne.benchmarks.speed.archive import archive_speed
+
+    with progress_bar() as progress:
+        timings = archive_speed(events, machines, workers or (0, 1, 2), lambda doing: progress(doing, 0, 1))
+    print_json(timings) if as_json else print_table(timings)
 
 
 @benchmark.command()

@@ -65,15 +65,27 @@ def train(
     method: Annotated[
         Method, typer.Option(help="Running sums, or the paper's gradient descent, which needs torch.")
     ] = Method.SUMS,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, max=1024, metavar="N", help="Share the work among so many processes here."),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Share it on a Dask cluster, such as tcp://HOST:8786."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn from files, into the state that `serve` uses."""
+    from edge_ne.edge.offline.train import Cluster
     from edge_ne.edge.offline.train import train as learn
 
+    if workers and cluster:
+        raise EdgeNeError("give either --workers or --cluster")
+    shared = Cluster(workers, cluster) if workers or cluster else None
     config = site.load()
     with progress_bar() as progress:
         finish = _fitting(gradient.recipe(), progress) if method is Method.GRADIENT else None
-        trained = learn(logs, state, config, files.options(config), progress, finish)
+        trained = learn(logs, state, config, files.options(config), progress, finish, shared)
     if as_json:
         print_json(trained)
         return

@@ -14,14 +14,22 @@ log = logging.getLogger(__name__)
 
 
 class Ids:
-    """One serves all the files of a run, since each may number its rows from 1."""
+    """One serves all the files of a run, since each may number its rows from 1.
 
-    def __init__(self) -> None:
+    Where it cannot, it `keeps` no id that the owner has not chosen. A true repeat has its time and key too.
+    """
+
+    def __init__(self, *, keeps: bool = True) -> None:
+        self._keeps = keeps
         self._first: OrderedDict[str, int] = OrderedDict()
         self._warned: Path | None = None
 
     def checked(self, event: Event, path: Path, *, is_chosen: bool) -> Event:
         """The event, with an id of its own if another has had this one, unless the owner chose the column."""
+        checked = self._checked(event, path, is_chosen)
+        return checked if self._keeps or is_chosen else checked._replace(id=None)
+
+    def _checked(self, event: Event, path: Path, is_chosen: bool) -> Event:
         if event.id is None:
             return event
         mark = hash((event.name, event.time, event.key))

@@ -1,7 +1,9 @@
 """Events from files: tables of events, states or readings in several formats, and MQTT captures."""
 
+import math
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from edge_ne.firmware_bridge.files.captures import replay
@@ -10,6 +12,7 @@ from edge_ne.firmware_bridge.files.kinds import Capture, Table, open_file
 from edge_ne.firmware_bridge.files.lines import OnBadRow, OnProgress
 from edge_ne.firmware_bridge.files.options import FileOptions, ReadAs
 from edge_ne.firmware_bridge.files.readings import Readings, in_time_order
+from edge_ne.firmware_bridge.files.runs import NeedsRunError, Opening, Run
 from edge_ne.firmware_bridge.files.sheet import Sheet
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import Reading
@@ -18,6 +21,7 @@ from edge_ne.trainer.core.events import Availability, Battery, Entry, Event, Sen
 
 __all__ = ["FileOptions", "read_entries", "read_events"]
 
+_OPENING_ROWS = 1000
 _Step = tuple[int, float, list[Event], Reading]
 """A line, its time, what the time up to it brought about, and what the line meant."""
 
@@ -35,6 +39,9 @@ def read_entries(
     on_bad_row: OnBadRow,
     on_progress: OnProgress | None = None,
     ids: Ids | None = None,
+    run: Run | None = None,
+    *,
+    may_refuse: bool = False,
 ) -> Iterator[Entry]:
     """A file's events and what its sources say of themselves, each with a time.
 
@@ -46,6 +53,8 @@ def read_entries(
         on_bad_row: Gets the line number and the cause for each row that is skipped.
         on_progress: Gets the number of bytes read from the disk so far.
         ids: Those of the files before it.
+        run: What the file before it has left. The caller concludes it, and a file may then give no event.
+        may_refuse: Raise `NeedsRunError` for a file of states or messages.
 
     Raises:
         EdgeNeError: The file is unreadable or ambiguous, or gives no event. Some may have come before.
@@ -54,12 +63,13 @@ def read_entries(
     try:
         with open_file(path, options, problems.report, on_progress) as content:
             if isinstance(content, Table):
-                yield from table_entries(path, content, options, problems, ids)
+                yield from table_entries(path, content, options, problems, ids, run, may_refuse=may_refuse)
             else:
                 advice = (
                     "choose the publisher with --preset, or auto, and see what it reads with edge-ne preview"
                 )
-                yield from problems.or_error(_capture_entries(content, options, problems.report), advice)
+                entries = _capture_entries(content, options, problems.report, run, may_refuse)
+                yield from entries if run else problems.or_error(entries, advice)
     except EdgeNeError as error:
         raise EdgeNeError(f"{path}: {error}") from None
 
@@ -85,37 +95,72 @@ class FirstProblem:
 
 
 def table_entries(
-    path: Path, table: Table, options: FileOptions, problems: FirstProblem, ids: Ids | None = None
+    path: Path,
+    table: Table,
+    options: FileOptions,
+    problems: FirstProblem,
+    ids: Ids | None = None,
+    run: Run | None = None,
+    *,
+    may_refuse: bool = False,
 ) -> Iterator[Entry]:
-    sheet, ids = Sheet(path, table, options, problems.report), ids or Ids()
+    sheet, ids = Sheet(path, table, options, problems.report, is_quiet=bool(run)), ids or Ids()
     entries: Iterator[Entry]
     if sheet.layout.reading is ReadAs.EVENTS:
-        entries, advice = sheet.events(), "it has no rows"
+        entries = problems.or_error(sheet.events(), "it has no rows")
+    elif may_refuse and (first := list(islice(sheet.records(), _OPENING_ROWS))):
+        signals = frozenset(f"{each.thing}.{field}" for each in first for field in each.fields)
+        raise NeedsRunError(Opening(min(each.time for each in first), signals))
     else:
-        entries = _reading_entries(sheet, options, problems.report)
+        entries = _reading_entries(sheet, options, problems.report, run)
         advice = "no state changes and no number shows distinct levels: give a threshold in --config"
-    for entry in problems.or_error(entries, advice):
+        entries = entries if run else problems.or_error(entries, advice)
+    for entry in entries:
         if isinstance(entry, Event) and entry.id:
             entry = ids.checked(entry, path, is_chosen=bool(options.id_column))
         yield entry
 
 
-def _reading_entries(sheet: Sheet, options: FileOptions, on_bad_row: OnBadRow) -> Iterator[Entry]:
-    readings = Readings(options, sheet.layout.reading, has_numbers=sheet.layout.has_numbers)
-    steps = (
-        (record.line, record.time, readings.translator.due(record.time), readings.read(record))
-        for record in in_time_order(sheet.records())
-    )
-    for entry in chain(_entries(steps, on_bad_row), readings.translator.conclude()):
+def _reading_entries(
+    sheet: Sheet, options: FileOptions, on_bad_row: OnBadRow, given: Run | None
+) -> Iterator[Entry]:
+    run, reading, has_numbers = given or Run(), sheet.layout.reading, sheet.layout.has_numbers
+
+    def steps() -> Iterator[_Step]:
+        readings = None
+        for record in in_time_order(sheet.records()):
+            last: list[Event] = []
+            if readings is None:
+                make = partial(Readings, options, reading, has_numbers=has_numbers)
+                readings, last = run.reader(
+                    (reading, has_numbers and reading is ReadAs.STATES), make, record.time
+                )
+            run.until = record.time
+            yield record.line, record.time, last + readings.translator.due(record.time), readings.read(record)
+
+    for entry in chain(_entries(steps(), on_bad_row), () if given else run.conclude()):
         # All of a table is old data, so the events that came before their levels are no different.
         yield entry._replace(historical=False) if isinstance(entry, Event) and entry.historical else entry
 
 
-def _capture_entries(capture: Capture, options: FileOptions, on_bad_row: OnBadRow) -> Iterator[Entry]:
-    translator = options.translator()
-    steps = ((line, message.arrival, *replay(translator, message)) for line, message in capture.messages)
-    yield from _entries(steps, on_bad_row)
-    yield from translator.conclude()
+def _capture_entries(
+    capture: Capture, options: FileOptions, on_bad_row: OnBadRow, given: Run | None, may_refuse: bool
+) -> Iterator[Entry]:
+    run = given or Run()
+
+    def steps() -> Iterator[_Step]:
+        translator = None
+        for line, message in capture.messages:
+            last: list[Event] = []
+            if may_refuse:
+                raise NeedsRunError(Opening(message.arrival, frozenset(["#"])))
+            if translator is None:
+                translator, last = run.reader("capture", options.translator, message.arrival)
+            before, reading = replay(translator, message)
+            run.until = math.inf if message.arrival == UNKNOWN_ARRIVAL else message.arrival
+            yield line, message.arrival, last + before, reading
+
+    yield from chain(_entries(steps(), on_bad_row), () if given else run.conclude())
 
 
 def _entries(steps: Iterable[_Step], on_bad_row: OnBadRow) -> Iterator[Entry]:

@@ -31,7 +31,10 @@ log = logging.getLogger(__name__)
 class Sheet:
     """A table whose first rows have been looked at. Its rows can be read once, in one of two ways."""
 
-    def __init__(self, path: Path, table: Table, options: FileOptions, on_bad_row: OnBadRow) -> None:
+    def __init__(
+        self, path: Path, table: Table, options: FileOptions, on_bad_row: OnBadRow, *, is_quiet: bool = False
+    ) -> None:
+        self._is_quiet = is_quiet
         self._path, self._options, self._on_bad_row, self._is_json = path, options, on_bad_row, table.is_json
         self._sample = _first_rows(table.rows)
         self._rows = chain(self._sample, table.rows)
@@ -78,7 +81,7 @@ class Sheet:
             except BadInputError as error:
                 problems.append(self._worded(error))
                 continue
-            if words:
+            if words and not self._is_quiet:
                 log.warning("%s: %s.", self._path, words)
             return layout
         raise EdgeNeError(problems[0])

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
 from edge_ne.trainer.core.names import words_of
@@ -73,6 +74,21 @@ class Gauges:
         self.levels = {} if levels is None else levels
         self._traces = {} if traces is None else traces
         self._signals: OrderedDict[str, Signal] = OrderedDict()
+
+    def copy(self) -> "Gauges":
+        """Of what is stored."""
+        return Gauges(dict(self.levels), dict(self._traces))
+
+    def take_changes(self, before: "Gauges", after: "Gauges") -> None:
+        """Change what is stored as a copy has changed."""
+        books: list[tuple[MutableMapping[str, Any], ...]] = [
+            (self.levels, before.levels, after.levels),
+            (self._traces, before._traces, after._traces),
+        ]
+        for own, old, new in books:
+            for key in old.keys() - new.keys():
+                own.pop(key, None)
+            own.update({key: each for key, each in new.items() if each != old.get(key)})
 
     def levels_for(self, field: str, value: float) -> Levels | None:
         levels = self.levels.get(field)

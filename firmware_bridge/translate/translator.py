@@ -93,6 +93,13 @@ class Translator:
         self.filters = widest(self.all_filters)
         self._reader_for = lru_cache(_CACHED_TOPICS)(self._choose_reader)
 
+    def __getstate__(self) -> dict[str, object]:
+        """For handing it to another of a cluster's workers."""
+        return {name: each for name, each in vars(self).items() if name != "_reader_for"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _reader_for=lru_cache(_CACHED_TOPICS)(self._choose_reader))
+
     def translate(self, message: Message) -> Reading:
         """What a message means. This never raises."""
         topic = message.topic

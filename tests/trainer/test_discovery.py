@@ -187,7 +187,7 @@ def test_a_faint_rule_of_a_community_is_found_among_more_and_rarer_types_than_a_
     random, span = np.random.default_rng(0), (BODIES[0], BODIES[-1])
     community = {f"x{n}": after(BODIES, 100 * (n + 1))[random.random(len(BODIES)) < 0.6] for n in range(10)}
     rare = np.sort(random.uniform(*span, 16))
-    community["x0"] = np.r_[community["x0"], rare + 700, random.uniform(*span, 500)]
+    community["x0"] = np.r_[after(BODIES, 100), rare + 700, random.uniform(*span, 500)]
     crowd = {f"n{n}": random.uniform(*span, 30) for n in range(60)}
     events = stream(hub=BODIES, rare=rare, **community, **crowd)
     assert ("rare", "x0") in rules_of(events)

@@ -28,6 +28,10 @@ class Units:
         self._expressions = [_compiled(pattern) for pattern in patterns]
         self.split = lru_cache(4096)(self._split)
 
+    def __reduce__(self) -> tuple[type["Units"], tuple[Sequence[str]]]:
+        """For a cluster's workers, without the cache."""
+        return Units, (self.patterns,)
+
     def __bool__(self) -> bool:
         return bool(self.patterns)
 

@@ -15,7 +15,7 @@ _MOST_AWAITED = 1000  # onsets, which is half of what a type lists
 _MOST_A_BODY = 200  # heads
 
 
-class _Attempt(NamedTuple):
+class Attempt(NamedTuple):
     """The pair is due at `promise`, or once its body has `onsets` after the time `until`."""
 
     promise: float
@@ -25,7 +25,7 @@ class _Attempt(NamedTuple):
 
 class Attempts:
     def __init__(self) -> None:
-        self._known: dict[str, dict[str, _Attempt]] = {}
+        self._known: dict[str, dict[str, Attempt]] = {}
 
     def is_due(self, body: Track, head: str, promise: float) -> bool:
         last = self._known.get(body.name, {}).get(head)
@@ -40,9 +40,16 @@ class Attempts:
         growth = 1 / share if 1 / _MOST_GROWTH < share < 1 else _MOST_GROWTH
         heads = self._known.setdefault(body.name, {})
         heads.pop(head, None)
-        heads[head] = _Attempt(growth * promise, body.span[1], min((growth - 1) * len(body), _MOST_AWAITED))
+        heads[head] = Attempt(growth * promise, body.span[1], min((growth - 1) * len(body), _MOST_AWAITED))
         if len(heads) > _MOST_A_BODY:
             del heads[next(iter(heads))]
+
+    def of(self, body: str) -> dict[str, Attempt]:
+        return self._known.get(body, {})
+
+    def take(self, body: str, attempts: dict[str, Attempt]) -> None:
+        if attempts:
+            self._known[body] = attempts
 
     def forget(self, body: str) -> None:
         self._known.pop(body, None)

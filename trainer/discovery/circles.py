@@ -17,17 +17,22 @@ _COMMUNITY = 8  # types that rules tie together. Fewer are not worth another cir
 _TIED = 10  # A type in a rule goes before those that are up to this many times rarer.
 
 
-def share_of_a_circle(track: Track, longest_lag: int) -> float:
-    """Keyed events meet only those of their own key, however busy the type is."""
+def load_of(track: Track, longest_lag: int) -> float:
+    """The share of a circle that its events take. Keyed events meet only those of their own key."""
     density = 0 if track.keyed else min(2 * longest_lag / max(track.span[1] - track.span[0], 1), 1)
-    return max(1 / _MOST_TYPES, len(track) / _MOST_ONSETS, len(track) * density / MOST_LAGS_A_BODY)
+    return max(len(track) / _MOST_ONSETS, len(track) * density / MOST_LAGS_A_BODY)
 
 
-def circles(shares: Mapping[str, float], ties: Iterable[tuple[str, str]]) -> list[list[str]]:
+def fit_in_one(loads: Iterable[float]) -> bool:
+    return sum(max(each, 1 / _MOST_TYPES) for each in loads) <= 1
+
+
+def circles(loads: Mapping[str, float], ties: Iterable[tuple[str, str]]) -> list[list[str]]:
     """
     >>> circles({"a": 0.6, "b": 0.3, "c": 0.3, "d": 0.1}, [("a", "b")])
     [['b', 'a', 'd']]
     """
+    shares = {name: max(each, 1 / _MOST_TYPES) for name, each in loads.items()}
     groups = sorted(
         _tied_together((a, b) for a, b in ties if a in shares and b in shares), key=len, reverse=True
     )
@@ -47,7 +52,7 @@ def circles(shares: Mapping[str, float], ties: Iterable[tuple[str, str]]) -> lis
             found[-1].append(name)
             room -= shares[name]
     others = shares.keys() - {name for each in found for name in each}
-    for name in sorted(others, key=lambda name: (shares[name] / (_TIED if name in tied else 1), name)):
+    for name in sorted(others, key=lambda name: (loads[name] / (_TIED if name in tied else 1), name)):
         if shares[name] <= room + 1e-9:
             found[-1].append(name)
             room -= shares[name]

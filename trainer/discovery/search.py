@@ -5,14 +5,17 @@ within the body's circle. Each proposal is then counted exactly against chance. 
 works only on the pairs that new events can have affected.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
-from itertools import count
-from typing import NamedTuple
+from functools import partial
+from itertools import count, groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
+from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.discovery.arrange import arrange
-from edge_ne.trainer.discovery.attempts import Attempts
-from edge_ne.trainer.discovery.circles import circles
+from edge_ne.trainer.discovery.attempts import Attempt, Attempts
+from edge_ne.trainer.discovery.circles import circles, fit_in_one
 from edge_ne.trainer.discovery.confirm import (
     confirm,
     contradicted,
@@ -40,7 +43,17 @@ _YOUNG = 50  # onsets
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the steps in all, between bodies. It may sleep, or raise to stop the pass."""
-_Proposals = tuple[Track, dict[str, Promise]]
+
+
+class _Found(NamedTuple):
+    """All that a search of one body changes."""
+
+    body: str
+    rules: dict[str, Rule]
+    attempts: dict[str, Attempt]
+
+
+_Search = Callable[..., Iterator[_Found]]
 
 
 class Findings(NamedTuple):
@@ -95,6 +108,7 @@ class Discovery:
         pinned: Collection[str] = (),
         chains: Mapping[str, str] | None = None,
         progress: Progress = lambda done, total: None,
+        divide: Divide = undivided,
     ) -> Findings:
         """Bring the findings up to date.
 
@@ -105,6 +119,7 @@ class Discovery:
             pinned: Ids of rules that are never retired.
             chains: The machine that each type is a step of. Its steps say all of the pairs within it.
             progress: See `Progress`.
+            divide: Shares out the bodies.
         """
         windows, tracks = Windows(knowledge.settings), self._tracks
         tracks.knowledge = knowledge
@@ -126,13 +141,15 @@ class Discovery:
             progress(next(steps), total)
             self._review(tracks[name], windows, pinned, in_full=thorough or name in self._grown)
         for bodies, heads in searches:
-            for proposals, screen in self._ways(thorough):
-                for body, proposed in proposals(bodies, heads, windows):
+            for search, among in self._ways(bodies, thorough):
+                work = partial(search, heads=heads, windows=windows)
+                for found in divide(work, self, among()):
+                    self._rules.update({found.body: found.rules} if found.rules else {})
+                    self._attempts.take(found.body, found.attempts)
                     progress(next(steps), total)
-                    self._search(body, proposed, windows, screen=screen)
-            for name in bodies:
+            for name, found_routines in divide(Discovery._routines_of, self, bodies):
                 progress(0, 0)
-                self._note_searched(tracks[name])
+                self._note_searched(name, found_routines)
         if not self._stale:
             self._news_from = -EVER
         rules = (rule for heads in self._rules.values() for rule in heads.values())
@@ -171,48 +188,59 @@ class Discovery:
                 del rules[head]
                 self._attempts.forget(body.name)
 
-    def _ways(self, thorough: bool) -> list[tuple[Callable[..., Iterator[_Proposals]], bool]]:
-        """The ways of proposing, in order, and whether each one's windows need screening."""
-        counted, scanned = (self._counted, False), (self._scanned, True)
-        if sum(self._tracks.shares.values()) > 1:
+    def _ways(self, bodies: list[str], thorough: bool) -> list[tuple[_Search, Callable[[], list[Any]]]]:
+        """The ways of searching, in order, each with its bodies as they are when its turn comes."""
+        counted = Discovery._by_histogram, partial(self._in_circles, bodies)
+        scanned = Discovery._by_vectors, bodies.copy
+        if not fit_in_one(self._tracks.loads.values()):
             return [scanned, counted]  # Its circles rest on the rules that the vectors find.
         return [counted, scanned] if thorough else [counted]
 
-    def _counted(self, bodies: list[str], heads: list[str], windows: Windows) -> Iterator[_Proposals]:
-        """What the histogram proposes, for the bodies that are in a circle."""
-        tracks = self._tracks
+    def _in_circles(self, bodies: list[str]) -> list[tuple[str, frozenset[str]]]:
         ties = ((body, head) for body, rules in self._rules.items() for head in rules)
-        for circle in map(set, circles(tracks.shares, ties)):
-            own, others = ([name for name in names if name in circle] for names in (bodies, heads))
-            own = [name for name in own if not all(self._in_one_chain(name, head) for head in others)]
+        found = map(frozenset, circles(self._tracks.loads, ties)) if bodies else ()
+        return [(name, circle) for circle in found for name in bodies if name in circle]
+
+    def _by_histogram(
+        self, bodies: Sequence[tuple[str, frozenset[str]]], *, heads: list[str], windows: Windows
+    ) -> Iterator[_Found]:
+        tracks = self._tracks
+        for circle, members in groupby(bodies, itemgetter(1)):
+            others = [name for name in heads if name in circle]
+            own = [name for name, _ in members if not all(self._in_one_chain(name, head) for head in others)]
             if not own:
                 continue
             timeline = Timeline.of([tracks[name].positions for name in others])
             for body in map(tracks.__getitem__, own):
                 found = windows.promising(body.positions, timeline) or {}
-                yield body, {others[row]: promise for row, promise in found.items()}
+                yield self._search(
+                    body, {others[row]: each for row, each in found.items()}, windows, screen=False
+                )
 
-    def _scanned(self, bodies: list[str], heads: list[str], windows: Windows) -> Iterator[_Proposals]:
-        """What the vectors propose."""
+    def _by_vectors(self, bodies: Sequence[str], *, heads: list[str], windows: Windows) -> Iterator[_Found]:
         tracks = self._tracks
         if not bodies or not heads:
             return
         head_vectors = tracks.vectors(heads)
-        body_vectors = head_vectors if bodies == heads else tracks.vectors(bodies)
+        body_vectors = head_vectors if bodies == heads else tracks.vectors(list(bodies))
         noise = noise_among(len(tracks.latest))
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED, noise)
         for name, proposals in zip(bodies, scanned, strict=True):
             found: dict[str, Promise] = {}
             for head, lag, broad, score in proposals:
-                found.setdefault(heads[head], Promise(score**2 / 2, [])).windows.extend(
-                    windows.around(lag, broad)
-                )
-            yield tracks[name], found
+                promise = found.setdefault(heads[head], Promise(score**2 / 2, []))
+                promise.windows.extend(windows.around(lag, broad))
+            yield self._search(tracks[name], found, windows, screen=True)
+
+    def _routines_of(self, names: Sequence[str]) -> Iterator[tuple[str, list[Routine] | None]]:
+        for name in names:
+            is_due = name in self._new_for_routines
+            yield name, find_routines(name, self._tracks[name].times, self.zone) if is_due else None
 
     def _search(
         self, body: Track, proposed: Mapping[str, Promise], windows: Windows, *, screen: bool
-    ) -> None:
-        tracks, rules = self._tracks, self._rules.get(body.name, {})
+    ) -> _Found:
+        tracks, rules = self._tracks, dict(self._rules.get(body.name, {}))
         needed = least_surprise(len(tracks.latest), windows)
         for head, (strength, each) in proposed.items():
             if self._in_one_chain(body.name, head) or not self._attempts.is_due(body, head, strength):
@@ -223,17 +251,15 @@ class Discovery:
             known = rules.get(head)
             if rule and (not known or (rule.p_value < known.p_value and not outweighs(known, rule))):
                 rules[head] = rule
-        if rules:
-            kept = sorted(rules.values(), key=lambda rule: rule.p_value)[:MOST_RULES_PER_BODY]
-            self._rules[body.name] = {rule.head: rule for rule in kept}
+        kept = sorted(rules.values(), key=lambda rule: rule.p_value)[:MOST_RULES_PER_BODY]
+        return _Found(body.name, {rule.head: rule for rule in kept}, self._attempts.of(body.name))
 
-    def _note_searched(self, body: Track) -> None:
-        name = body.name
+    def _note_searched(self, name: str, routines: list[Routine] | None) -> None:
         if name in self._grown:
-            self._searched[name] = _Searched(len(body), self._tracks.latest[name])
+            self._searched[name] = _Searched(len(self._tracks[name]), self._tracks.latest[name])
             self._tracks.forget_distances(name)
-        if name in self._new_for_routines:
-            self._routines[name] = find_routines(name, body.times, self.zone)
+        if routines is not None:
+            self._routines[name] = routines
         for names in (self._stale, self._grown, self._new_for_routines):
             names.discard(name)
 

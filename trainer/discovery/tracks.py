@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_ne.trainer.core.arrays import Vectors
-from edge_ne.trainer.discovery.circles import share_of_a_circle
+from edge_ne.trainer.discovery.circles import load_of
 from edge_ne.trainer.discovery.confirm import MIN_SUPPORT
 from edge_ne.trainer.discovery.evidence import Track
 from edge_ne.trainer.discovery.windows import Windows
@@ -19,14 +19,14 @@ class Tracks:
 
     Attributes:
         latest: The time of the last onset of each type that comes often enough.
-        shares: How much of a circle each of those takes.
+        loads: How much of a circle each of those takes.
     """
 
     knowledge: Knowledge
 
     def __init__(self) -> None:
         self.latest: dict[str, int] = {}
-        self.shares: dict[str, float] = {}
+        self.loads: dict[str, float] = {}
         self._tracks: dict[str, Track] = {}
         self._kept = 0
         self._vectors: dict[str, Vectors] = {}
@@ -38,13 +38,13 @@ class Tracks:
     def refresh(self, name: str, windows: Windows) -> Track | None:
         """Take in a type's new events, and give its track if it comes often enough."""
         self._kept -= len(self._tracks.get(name, ()))
-        for cache in (self.latest, self.shares, self._tracks, self._vectors):
+        for cache in (self.latest, self.loads, self._tracks, self._vectors):
             cache.pop(name, None)
         if self.knowledge.events_of(name) < MIN_SUPPORT or len(track := self[name]) < MIN_SUPPORT:
             self.forget_distances(name)
             return None
         self.latest[name] = track.span[1]
-        self.shares[name] = share_of_a_circle(track, windows.longest)
+        self.loads[name] = load_of(track, windows.longest)
         if self._kept + len(track) <= _MOST_KEPT:
             self._tracks[name] = track
             self._kept += len(track)

@@ -107,6 +107,14 @@ class History:
         if self.keys is not None:
             self.keys.insert(index, key)
 
+    def extend(self, times: Ints, keys: Ints) -> None:
+        """Add events that are in order, and later than all before."""
+        if self.keys is None and keys.any():
+            self.keys = array("q", bytes(8 * len(self.times)))
+        self.times.frombytes(times.tobytes())
+        if self.keys is not None:
+            self.keys.frombytes(keys.tobytes())
+
     def can_settle(self) -> bool:
         times = self.times
         return len(times) >= 2 * BLOCK and (

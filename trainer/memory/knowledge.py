@@ -7,7 +7,7 @@ Each origin appears once, so nothing is counted twice however often learning goe
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from hashlib import blake2b
@@ -78,6 +78,10 @@ class Overlap:
     table: Table
 
 
+def id_hash(event: Event) -> int:
+    return key_hash(f"{event.name}\0{event.id}")
+
+
 def _fingerprint(origin: Origin) -> str | None:
     """The same for origins that have read the same files and learned nothing else."""
     if not 0 < origin.sequence <= sum(file.events for file in origin.files):
@@ -140,25 +144,73 @@ class Knowledge:
     def learn(self, event: Event, arrival: float | None = None) -> bool:
         """Learn an event, unless it is a repeat. One with no time and no `arrival` is only counted."""
         name = event.name
-        if event.id is not None and not self.remember_id(key_hash(f"{name}\0{event.id}")):
+        if event.id is not None and not self.remember_id(id_hash(event)):
             return False
-        history = self.own.histories.get(name)
         seconds = arrival if event.time is None else event.time
-        if seconds is not None:
-            time, key = round(1000 * seconds), key_hash(event.key)
-            if event.time is not None and self._is_repeat(name, time, key):
-                return False
-        if history is None:
-            history = self.own.histories[name] = History()
-        history.events += 1
-        self.own.sequence += 1
-        if seconds is not None:
-            history.add(time, key)
-            while history.can_settle():
-                self.recent_blocks.append((name, history.settle(self.settings, self.spectrum, self.keep)))
-            if time > self.newest:
-                self.newest = time
+        if seconds is None:
+            self._counted(name, 1)
+            return True
+        time, key = round(1000 * seconds), key_hash(event.key)
+        if event.time is not None and self._is_repeat(name, time, key):
+            return False
+        self._add(name, time, key)
         return True
+
+    def learn_in_order(self, name: str, times: Ints, keys: Ints) -> None:
+        """What `learn` does for each of a type's events, which are sorted by time and then by key."""
+        late = int(
+            times.searchsorted(max((each.newest for each in self.histories(name)), default=-1), "right")
+        )
+        for time, key in zip(times[:late].tolist(), keys[:late].tolist(), strict=True):
+            if not self._is_repeat(name, time, key):
+                self._add(name, time, key)
+        times, keys = times[late:], keys[late:]
+        if len(times):
+            is_new = np.r_[True, (np.diff(times) != 0) | (np.diff(keys) != 0)]
+            history = self._counted(name, int(is_new.sum()))
+            history.extend(times[is_new], keys[is_new])
+            self._settle(name, history)
+
+    def _counted(self, name: str, events: int) -> History:
+        if (history := self.own.histories.get(name)) is None:
+            history = self.own.histories[name] = History()
+        history.events += events
+        self.own.sequence += events
+        return history
+
+    def _add(self, name: str, time: int, key: int) -> None:
+        (history := self._counted(name, 1)).add(time, key)
+        self._settle(name, history, time)
+
+    def _settle(self, name: str, history: History, time: int | None = None) -> None:
+        while history.can_settle():
+            self.recent_blocks.append((name, history.settle(self.settings, self.spectrum, self.keep)))
+        if (time := history.newest if time is None else time) > self.newest:
+            self.newest = time
+
+    def part(self, holds: Callable[[str], bool] = lambda name: True) -> "Knowledge":
+        """A copy that can go on learning some types, for `take_part`."""
+
+        def narrowed(origin: Origin) -> Origin:
+            histories = {name: each.copy() for name, each in origin.histories.items() if holds(name)}
+            return Origin(origin.id, origin.sequence, histories)
+
+        part = Knowledge(self.settings, self.spectrum.omega, self.keep)
+        part.own, part.others = narrowed(self.own), {id_: narrowed(each) for id_, each in self.others.items()}
+        part.newest, part.recent_ids, part._id_set = self.newest, self.recent_ids.copy(), set(self._id_set)
+        part.recent_blocks += (each for each in self.recent_blocks if holds(each[0]))
+        return part
+
+    def take_part(self, part: "Knowledge") -> None:
+        """Take a part's types in place of its own. The part's sequence is the number of its new events."""
+        self.own.histories |= part.own.histories
+        self.own.sequence += part.own.sequence
+        self.newest = max(self.newest, part.newest)
+        kept = (each for each in self.recent_blocks if each[0] not in part.own.histories)
+        blocks = sorted([*kept, *part.recent_blocks], key=lambda each: each[1].times[-1])
+        self.recent_blocks = deque(blocks, _REMEMBERED_BLOCKS)
+        for fingerprint in [each for each in part.recent_ids if each not in self._id_set]:
+            self.remember_id(fingerprint)
 
     def remember_id(self, fingerprint: int) -> bool:
         """Note an event's id, and say whether it is new."""

@@ -15,13 +15,18 @@ from edge_ne.trainer.memory.occurrences import NO_TIMES
 
 
 class FileRead(msgspec.Struct, frozen=True):
-    """A file that has been learned from: its name, its size and hash then, its events and their end."""
+    """A file that has been learned from: its name, its size and hash then, its events and their end.
+
+    Attributes:
+        went_on: It was read as the continuation of another.
+    """
 
     name: str
     size: int
     sha256: str
     events: int
     until: float | None = None
+    went_on: bool = False
 
 
 @dataclass
