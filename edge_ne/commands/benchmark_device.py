@@ -128,7 +128,7 @@ def faults(
     else:
         print_table([report])
     if not report.passed:
-        raise EdgeNeError("the state differs from that of a clean run")
+        raise EdgeNeError("something was lost, doubled or sent again")
 
 
 @benchmark.command()

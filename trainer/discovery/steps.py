@@ -25,6 +25,7 @@ MOST_HEADS = 4
 
 _BODIES_SCREENED = 16
 _EVENTS_SCREENED = 2000  # after each of those
+_MOST_FOLLOWERS = 2000  # the commonest types among those events
 _BODIES_IN_A_KEY = 8  # that may all come before the first of their heads
 _SCREEN_SHARE = 0.75
 _NEAREST = 12  # candidates for a body. Whatever lies further is left to the vectors.
@@ -107,9 +108,17 @@ class _Followers:
         events, whose = ranges(first, sizes), np.repeat(np.arange(len(chosen)), sizes)
         types, lags = timeline.types[events], timeline.positions[events] - starts[whose]
         after = (types != rank) & ((lags > 0) | (types > rank))
-        self._types, columns = np.unique(types[after], return_inverse=True)
+        counts = np.bincount(types[after], minlength=len(pool.names))
+        self._types = np.flatnonzero(counts)
+        if len(self._types) > _MOST_FOLLOWERS:
+            self._types = np.sort(np.argpartition(counts, -_MOST_FOLLOWERS)[-_MOST_FOLLOWERS:])
+        columns = np.full(len(counts), -1)
+        columns[self._types] = np.arange(len(self._types))
+        after &= columns[types] >= 0
         self._lags = np.full((max(len(chosen), 1), len(self._types)), SAME_KEY)
-        np.minimum.at(self._lags, (whose[after], columns), lags[after])
+        np.minimum.at(
+            self._lags.ravel(), whose[after] * len(self._types) + columns[types[after]], lags[after]
+        )
         self._lags.sort(axis=0)
         self._counts, self._names = (self._lags < SAME_KEY).sum(axis=0), pool.names
 
