@@ -11,6 +11,7 @@ from edge_ne.edge.engine.study import Insight, Study
 _QUICK_EVERY, _LONGEST_QUICK_REST = 2.0, 10.0  # seconds
 _THOROUGH_REST = 10  # times as long as the last thorough pass took
 _QUICK_REST = 4
+_RECOUNT_EVERY = 86_400  # seconds
 _TRIM_EVERY = 0.5  # seconds
 _SLICE = 0.01
 _PAUSE_WHEN_BUSY = 0.09
@@ -36,7 +37,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "study")
         self._running: Future[Insight] | None = None
         self._closed = False
-        self._next_quick = self._next_thorough = self._next_trim = self._slice_end = 0.0
+        self._next_recount = self._next_quick = self._next_thorough = self._next_trim = self._slice_end = 0.0
 
     def poll(self) -> None:
         """If a study has failed, raise its error here."""
@@ -51,7 +52,9 @@ class Worker:
             and (now >= self._next_quick or engine.has_orders)
             and (engine.has_news or (engine.is_behind and thorough))
         ):
-            self._running = self._thread.submit(self._run, engine.study(thorough=thorough))
+            if recount := thorough and now >= self._next_recount:
+                self._next_recount = now + _RECOUNT_EVERY
+            self._running = self._thread.submit(self._run, engine.study(thorough=thorough, recount=recount))
 
     def close(self) -> None:
         self._closed = True

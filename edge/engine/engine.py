@@ -286,7 +286,7 @@ class Engine:
         thorough = self.has_orders or self._schedule.thorough.is_due(now)
         return self.study(thorough=thorough) if thorough or self._schedule.quick.is_due(now) else None
 
-    def study(self, *, thorough: bool) -> Study:
+    def study(self, *, thorough: bool, recount: bool = False) -> Study:
         """Work for any thread, whose result goes to `adopt`. Run one at a time."""
         state, news, self._news, self._first_guesses = self.state, self._news, {}, 0
         self._frozen = state.knowledge.frozen(self._frozen, news)
@@ -301,6 +301,7 @@ class Engine:
             thorough=thorough or self.has_orders,
             breaks=tuple((stay.since, stay.until) for stay in site.controls.stays),
             limits={held.watch.id: held.limit for held in self.watching.held},
+            recount=recount,
         )
         units, signs = self.watching.units, frozenset(self.watching.signs)
         return Study(self.analyst, self._frozen, news, state.pinned, watches, units, terms, signs)

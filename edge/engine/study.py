@@ -92,7 +92,7 @@ class Analyst:
         links = {id_: link for id_, link in task.watches[LINKS].items() if isinstance(link, Link)}
         linker = Linker(pool, links, terms, self._memory)
         linker.find_steps(progress, divide)
-        if terms.is_freezing:
+        if terms.is_freezing or terms.recount:
             self._discovery.start_over()
         rules, routines = self._discovery.update(
             knowledge,

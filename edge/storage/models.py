@@ -6,11 +6,12 @@ transaction, and a crash leaves at worst a file that nothing names, which the ne
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from uuid import uuid4
 
 from edge_ne.edge.engine.state import Site
-from edge_ne.edge.storage.stored import OverlapRecord, pack
+from edge_ne.edge.storage.stored import OverlapRecord
 from edge_ne.trainer.memory.knowledge import Overlap
 
 MODELS = "models"
@@ -23,13 +24,13 @@ def write_overlap(models: Path, overlap: Overlap) -> str | None:
     if not overlap.rows:
         return None
     path = models / f"{uuid4().hex[:16]}.overlap"
-    write_file(path, pack(OverlapRecord.of(overlap)))
+    write_file(path, OverlapRecord.packed(overlap))
     return path.name
 
 
-def write_file(path: Path, data: bytes) -> None:
+def write_file(path: Path, pieces: Iterable[bytes]) -> None:
     with path.open("wb") as file:
-        file.write(data)
+        file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
 

@@ -37,7 +37,7 @@ class Saver:
             for name in models.held_files(state.site):
                 if self.models and not (old and name in models.held_files(old.site)):
                     store.models.mkdir(exist_ok=True)
-                    models.write_file(store.models / name, (self.models / name).read_bytes())
+                    models.write_file(store.models / name, [(self.models / name).read_bytes()])
             models.sync(store.models)
             state.site.home = state.site.home or str(folder)
             with store.transaction():

@@ -2,6 +2,7 @@
 
 import zlib
 from array import array
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -142,11 +143,17 @@ class OverlapRecord(msgspec.Struct):
     sums: bytes
     counts: list[float]
 
-    @classmethod
-    def of(cls, overlap: Overlap) -> "OverlapRecord":
-        return cls(
-            list(overlap.rows), overlap.table.sums.astype("<c8").tobytes(), overlap.table.counts.tolist()
+    @staticmethod
+    def packed(overlap: Overlap) -> Iterator[bytes]:
+        """What `pack` would give, in pieces, since the sums can be as large as a model."""
+        sums, stream = overlap.table.sums, zlib.compressobj(0)
+        fields = {"names": list(overlap.rows), "counts": overlap.table.counts.tolist(), "sums": None}
+        # In place of the last byte, which is that None, comes MessagePack's `bin 32`.
+        yield stream.compress(
+            msgspec.msgpack.encode(fields)[:-1] + b"\xc6" + (8 * sums.size).to_bytes(4, "big")
         )
+        yield from (stream.compress(row.astype("<c8").tobytes()) for row in sums)
+        yield stream.flush()
 
     def restore(self, dim: int) -> Overlap:
         table = Table(np.frombuffer(self.sums, "<c8").reshape(-1, dim), np.array(self.counts))

@@ -49,6 +49,7 @@ class Terms:
         changes_before: A change that began before this time, and goes on, is normal by now.
         breaks: When the owner was away or had guests.
         limits: Those in force for single things, by id.
+        recount: Count every pair that is proposed, however lately it has failed.
     """
 
     allowance: float
@@ -58,6 +59,7 @@ class Terms:
     thorough: bool
     breaks: tuple[Span, ...] = ()
     limits: Mapping[str, float] = field(default_factory=dict)
+    recount: bool = False
 
     @property
     def is_freezing(self) -> bool:

@@ -28,6 +28,7 @@ from edge_ne.trainer.memory.occurrences import NO_TIMES, Occurrences, key_hash
 from edge_ne.trainer.memory.origin import Origin
 from edge_ne.trainer.memory.outages import Outages
 
+_TYPES_AT_ONCE = 256
 REMEMBERED_IDS = 100_000
 _REMEMBERED_BLOCKS = 100_000 // BLOCK
 
@@ -393,9 +394,11 @@ class Knowledge:
         sums, counts = np.zeros((len(names), self.settings.dim), np.complex64), np.zeros(len(names))
         reference = max(self.newest, model.reference)
         for origin in origins:
-            whole = origin.table(names, self.settings, self.spectrum, reference)
-            sums += whole.sums
-            counts += whole.counts
+            for start in range(0, len(names), _TYPES_AT_ONCE):
+                tile = slice(start, start + _TYPES_AT_ONCE)
+                whole = origin.table(names[tile], self.settings, self.spectrum, reference)
+                sums[tile] += whole.sums
+                counts[tile] += whole.counts
             id_ = _id_in(model, origin)
             for row, name in enumerate(names):
                 since = self._onsets_beyond(origin, name, model.onsets(id_, name))
@@ -404,7 +407,8 @@ class Knowledge:
                 counts[row] -= weights.sum()
         # Past this the model has faded to nothing, and the division would only magnify rounding.
         left = max(float(fading(reference - model.reference, self.settings.half_life)), 1e-6)
-        return Overlap({name: row for row, name in enumerate(names)}, Table(sums / left, counts / left))
+        sums /= left
+        return Overlap({name: row for row, name in enumerate(names)}, Table(sums, counts / left))
 
     def _onsets_beyond(self, origin: Origin, name: str, included: int) -> Occurrences:
         if name not in origin.histories:
