@@ -27,7 +27,7 @@ from edge_ne.trainer.gradient.samples import Samples, TimePoints
 
 Say = Callable[[str], object]
 
-_TIE = 1e-4  # Scores are near 1, and in float32.
+_TIE = 1e-5  # Scores are near 1, and in float32.
 _PAIRS_PER_TILE = 1024
 
 

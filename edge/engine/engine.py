@@ -90,6 +90,7 @@ class Engine:
     analyst: Analyst
     _frozen: Knowledge | None
     _news: dict[str, int]
+    _unheard: dict[str, list[int]]  # For each name that has never come, the places of its written rules.
     _inherited: int
     _room: int
 
@@ -336,8 +337,13 @@ class Engine:
         self._schedule.note_event(time)
         if is_new:
             self.types += 1
-            if event.name in self._unheard:
-                self._arm()
+            for place in self._unheard.pop(event.name, ()):
+                rule = (manual := self.state.site.manual)[place]
+                manual[place] = replace(
+                    rule, unheard=tuple(name for name in rule.unheard if name != event.name)
+                )
+                self.revision += 1
+                self._changed(Extent.FINDINGS)
         return True
 
     def _study_afresh(self) -> None:
@@ -362,7 +368,10 @@ class Engine:
             replace(rule, unheard=tuple(name for name in dict.fromkeys(rule.names) if name not in knowledge))
             for rule in site.manual
         ]
-        self._unheard = {name for rule in site.manual for name in rule.unheard}
+        self._unheard = {}
+        for place, rule in enumerate(site.manual):
+            for name in rule.unheard:
+                self._unheard.setdefault(name, []).append(place)
         guesses = site.controls.apply(self._guesses, ())
         self.watching.arm(
             [*(replace(guess, pinned=False) for guess in guesses), *self.state.rules], self._now, renewed
