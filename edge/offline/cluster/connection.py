@@ -20,6 +20,8 @@ _LOCAL = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
     "distributed.worker.profile.enabled": False,
+    # Dask's own setting has glibc map and unmap every array over 128 kB, which doubles the time to learn.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.logging.distributed": "critical",
 }
 
