@@ -203,6 +203,9 @@ class Engine:
     def adopt(self, insight: Insight) -> None:
         if insight.analyst is not self.analyst:
             return
+        if self._frozen:  # Or it would hold on to lists of onsets that have been replaced meanwhile.
+            copies, own = self._frozen.own.histories, self.state.knowledge.own.histories
+            copies.update({name: own[name].copy() for name in self._news if name in copies and name in own})
         self.state.learned, self.state.site.routines = insight.findings
         fresh = [guess for guess in self._guesses if guess.body not in insight.habits]
         self._guesses, self.habits, self.is_behind = insight.guesses + fresh, insight.habits, insight.behind

@@ -41,6 +41,8 @@ def print_table(rows: Sequence[msgspec.Struct]) -> None:
 
 
 def cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -22,6 +22,7 @@ from edge_ne.trainer.memory.occurrences import key_hash
 SAME_KEY = 2**40
 """Positions closer than this, 35 years, have one key."""
 
+_MOST_SERIES = 400  # kept at hand
 _KEY_SPACE = 2**62
 _PATIENCE = 2  # times the longest lag, after which a body counts as unanswered
 
@@ -97,13 +98,15 @@ class Pool:
     def series(self, *names: str, deep: bool = False) -> Series:
         """With `deep` it reaches further back, where only the first event of each burst is known."""
         if (names, deep) not in self._series:
+            if len(self._series) >= _MOST_SERIES:
+                del self._series[next(iter(self._series))]
             parts = [self._part(*member, deep) for name in names for member in self._members_of(name)]
             positions, times, units = (
                 np.concatenate([part[column] for part in parts]) for column in range(3)
             )
             positions, first = np.unique(positions, return_index=True)
             start = max(part[3] for part in parts)
-            # A study holds every type's series, and most have neither keys nor units.
+            # Most types have neither keys nor units.
             times = positions if np.array_equal(times := times[first], positions) else times
             units = units[first] if units.any() else np.broadcast_to(np.int64(0), len(first))
             self._series[names, deep] = Series(positions, times, units, start)

@@ -125,7 +125,7 @@ class History:
         """Fold the tail's oldest block into the sum, list the newest `keep` onsets, and give the block."""
         burst_gap = round(1000 * settings.burst_gap)
         stretch = self.tail(2 * BLOCK)
-        block = stretch[:BLOCK]
+        block = self.tail(BLOCK)
         new = self._onsets(block, stretch, burst_gap)
         nothing = np.zeros(len(spectrum.omega), np.complex64)
         old = self.settled or Settled(nothing, 0, 0, self.times[0], 0, Occurrences(NO_TIMES), NO_TIMES)
