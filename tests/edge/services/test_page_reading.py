@@ -60,8 +60,9 @@ def test_one_event_is_one_bar_whose_value_needs_no_mouse(page, start_site, send)
     expect(hours.locator(".reading")).to_contain_text("16:00: 1 here (100%)")
     hours.press("ArrowLeft")
     expect(hours.locator(".reading")).to_contain_text("15:00: 0 here")
-    box = hours.locator(".chart .bar").nth(7).evaluate("bar => bar.getBoundingClientRect()")
-    touch = {"clientX": box["x"] + 2, "pointerType": "touch", "bubbles": True}
+    at_seven = float(hours.locator(".chart .bar").nth(7).get_attribute("x"))
+    left = hours.locator(".chart").bounding_box()["x"]
+    touch = {"clientX": left + at_seven + 5, "pointerType": "touch", "bubbles": True}
     hours.locator(".chart").evaluate(
         "(chart, touch) => chart.dispatchEvent(new PointerEvent('pointerdown', touch))", touch
     )

@@ -22,10 +22,11 @@ function pick(figure, mark) {
 function pickNearest({ target, clientX }) {
   const figure = target.closest?.(".chart")?.closest("figure");
   if (!figure) return;
-  const distance = (mark) => {
-    const { left, right } = mark.getBoundingClientRect();
-    return Math.abs((left + right) / 2 - clientX);
-  };
+  // In the chart's own units, since Firefox gives a bar of no height no place on the screen.
+  const chart = target.closest(".chart");
+  const { left, width } = chart.getBoundingClientRect();
+  const x = ((clientX - left) * chart.viewBox.baseVal.width) / width;
+  const distance = (mark) => Math.abs((mark.cx?.baseVal.value ?? mark.x.baseVal.value + mark.width.baseVal.value / 2) - x);
   pick(figure, marksOf(figure).reduce((best, mark) => (distance(mark) < distance(best) ? mark : best)));
 }
 
