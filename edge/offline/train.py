@@ -85,8 +85,7 @@ def _in_this_process(
 ) -> tuple[Engine, int, int]:
     """Gives the engine, the events that the files held, and how many of those were new."""
     engine = start_engine(state, config, models)
-    read_before = [file for origin in state.knowledge.origins for file in origin.files]
-    reader = LogReader(replace(options, gauges=gauges_of(state.ledger)), read_before)
+    reader = LogReader(replace(options, gauges=gauges_of(state.ledger)), state.knowledge.files)
     events = reader.read(paths, progress)
     learned = engine.learn(counted(events, "Learning", progress))
     engine.note_files(reader.files)

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from edge_ne.edge.priors.prior import FLAT, Prior
 from edge_ne.trainer.core.arrays import Floats
-from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.core.timetext import DAY, EPOCH_WEEKDAY
 from edge_ne.trainer.discovery.routines import local_seconds
 from edge_ne.trainer.tacolm.labels import distances
 
@@ -25,7 +25,6 @@ PRIOR_STRENGTH = 4.0
 """How many observations the prior is worth."""
 
 _HOUR = 3600
-_EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday.
 _FIRST_BLUR = 1.2  # hours; one event at 07:50 also speaks for eight o'clock
 
 
@@ -64,7 +63,7 @@ def blend(prior: Prior | None, times: ArrayLike, zone: tzinfo) -> Profile:
         gap = max(float(np.ptp(local)), DAY) / len(local)
         watched = np.array([local.min() - gap, local.max() + gap])
         hours = _update(hours, local // _HOUR, watched // _HOUR, blurred=True)
-        weekdays = _update(weekdays, local // DAY + _EPOCH_WEEKDAY, watched // DAY + _EPOCH_WEEKDAY)
+        weekdays = _update(weekdays, local // DAY + EPOCH_WEEKDAY, watched // DAY + EPOCH_WEEKDAY)
     return Profile(hours, weekdays, zone)
 
 

@@ -49,7 +49,7 @@ class Recorder:
                 store.write_ledger(changes.rows.items())
             elif is_appended:
                 store.append(state, changes.events, engine.types, changes.rows)
-            if changes.extent is Extent.FINDINGS:
+            if changes.extent is Extent.FINDINGS and not whole:
                 store.save_findings(state)
             store.add("alerts", changes.alerts)
             store.add("incidents", changes.incidents)

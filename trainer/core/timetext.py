@@ -11,6 +11,7 @@ Seconds = float
 Millis = int
 
 HOUR, DAY = 3600, 86_400
+EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday.
 LATEST = 1e11
 """Epoch seconds, in the year 5138. Anything later is milliseconds by mistake."""
 

@@ -10,7 +10,7 @@ from datetime import timezone, tzinfo
 from functools import partial
 from itertools import count, groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.discovery.arrange import arrange
@@ -51,9 +51,6 @@ class _Found(NamedTuple):
     body: str
     rules: dict[str, Rule]
     attempts: dict[str, Attempt]
-
-
-_Search = Callable[..., Iterator[_Found]]
 
 
 class Findings(NamedTuple):
@@ -141,12 +138,11 @@ class Discovery:
             progress(next(steps), total)
             self._review(tracks[name], windows, pinned, in_full=thorough or name in self._grown)
         for bodies, heads in searches:
-            for search, among in self._ways(bodies, thorough):
-                work = partial(search, heads=heads, windows=windows)
-                for found in divide(work, self, among()):
-                    self._rules.update({found.body: found.rules} if found.rules else {})
-                    self._attempts.take(found.body, found.attempts)
-                    progress(next(steps), total)
+            for found in self._searches(bodies, heads, windows, divide, thorough=thorough):
+                if found.rules:
+                    self._rules[found.body] = found.rules
+                self._attempts.take(found.body, found.attempts)
+                progress(next(steps), total)
             for name, found_routines in divide(Discovery._routines_of, self, bodies):
                 progress(0, 0)
                 self._note_searched(name, found_routines)
@@ -188,13 +184,18 @@ class Discovery:
                 del rules[head]
                 self._attempts.forget(body.name)
 
-    def _ways(self, bodies: list[str], thorough: bool) -> list[tuple[_Search, Callable[[], list[Any]]]]:
-        """The ways of searching, in order, each with its bodies as they are when its turn comes."""
-        counted = Discovery._by_histogram, partial(self._in_circles, bodies)
-        scanned = Discovery._by_vectors, bodies.copy
-        if not fit_in_one(self._tracks.loads.values()):
-            return [scanned, counted]  # Its circles rest on the rules that the vectors find.
-        return [counted, scanned] if thorough else [counted]
+    def _searches(
+        self, bodies: list[str], heads: list[str], windows: Windows, divide: Divide, *, thorough: bool
+    ) -> Iterator[_Found]:
+        """Take each result in before the next: a large site's circles rest on the vectors' rules."""
+        by_vectors = partial(Discovery._by_vectors, heads=heads, windows=windows)
+        by_histogram = partial(Discovery._by_histogram, heads=heads, windows=windows)
+        is_small = fit_in_one(self._tracks.loads.values())
+        if not is_small:
+            yield from divide(by_vectors, self, bodies)
+        yield from divide(by_histogram, self, self._in_circles(bodies))
+        if is_small and thorough:
+            yield from divide(by_vectors, self, bodies)
 
     def _in_circles(self, bodies: list[str]) -> list[tuple[str, frozenset[str]]]:
         ties = ((body, head) for body, rules in self._rules.items() for head in rules)

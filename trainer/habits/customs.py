@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_ne.trainer.core.arrays import Floats, Ints, Mask
-from edge_ne.trainer.core.timetext import DAY, HOUR, Seconds
+from edge_ne.trainer.core.timetext import DAY, EPOCH_WEEKDAY, HOUR, Seconds
 
 KEPT_TO = 0.9
 """The least share of its days on which a custom is kept."""
@@ -24,7 +24,6 @@ _SURPRISE = 16  # Many hours, weeks and types are tried, so one is kept by luck 
 _CLOCKS_CHANGE = HOUR  # So that summer time is no miss where no time zone is set.
 _FEWEST_DAYS = 7
 _MOST_A_DAY = 4
-_EPOCH_WEEKDAY = 3
 _WEEKEND = (5, 6)  # Its two days are one occasion.
 _WEEKS = [tuple(range(7)), tuple(range(5)), _WEEKEND, *((day,) for day in range(7))]
 
@@ -40,7 +39,7 @@ class Custom(msgspec.Struct, frozen=True):
 
     def falls_on(self, days: Ints) -> Mask:
         """Days are counted from the epoch, by the local clock."""
-        return _is_among(self.weekdays)[(days + _EPOCH_WEEKDAY) % 7]
+        return _is_among(self.weekdays)[(days + EPOCH_WEEKDAY) % 7]
 
     def offsets(self, local: Floats, days: Ints) -> Floats:
         """On each day, how far from the usual time the nearest event was."""
@@ -62,7 +61,7 @@ def _is_among(weekdays: tuple[int, ...]) -> Mask:
 def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
     """From a type's local times, and the days on which it could have come. Wider weeks come first."""
     counts, dates = (
-        np.bincount((days + _EPOCH_WEEKDAY) % 7, minlength=7).tolist(),
+        np.bincount((days + EPOCH_WEEKDAY) % 7, minlength=7).tolist(),
         (local / DAY).astype(np.int64),
     )
     for weekdays in _WEEKS:

@@ -25,7 +25,7 @@ from edge_ne.trainer.embedding.spectrum import Spectrum, log_frequencies
 from edge_ne.trainer.embedding.table import Table, fading
 from edge_ne.trainer.memory.history import BLOCK, DEFAULT_KEEP, History
 from edge_ne.trainer.memory.occurrences import NO_TIMES, Occurrences, key_hash
-from edge_ne.trainer.memory.origin import Origin
+from edge_ne.trainer.memory.origin import FileRead, Origin
 from edge_ne.trainer.memory.outages import Outages
 
 _TYPES_AT_ONCE = 256
@@ -170,7 +170,7 @@ class Knowledge:
             is_new = np.r_[True, (np.diff(times) != 0) | (np.diff(keys) != 0)]
             history = self._counted(name, int(is_new.sum()))
             history.extend(times[is_new], keys[is_new])
-            self._settle(name, history)
+            self._settle(name, history, history.newest)
 
     def _counted(self, name: str, events: int) -> History:
         if (history := self.own.histories.get(name)) is None:
@@ -183,10 +183,10 @@ class Knowledge:
         (history := self._counted(name, 1)).add(time, key)
         self._settle(name, history, time)
 
-    def _settle(self, name: str, history: History, time: int | None = None) -> None:
+    def _settle(self, name: str, history: History, time: int) -> None:
         while history.can_settle():
             self.recent_blocks.append((name, history.settle(self.settings, self.spectrum, self.keep)))
-        if (time := history.newest if time is None else time) > self.newest:
+        if time > self.newest:
             self.newest = time
 
     def part(self, holds: Callable[[str], bool] = lambda name: True) -> "Knowledge":
@@ -266,6 +266,11 @@ class Knowledge:
     @property
     def origins(self) -> list[Origin]:
         return [self.own, *self.others.values()]
+
+    @property
+    def files(self) -> list[FileRead]:
+        """Those that any origin has learned from."""
+        return [file for origin in self.origins for file in origin.files]
 
     @property
     def sequences(self) -> dict[str, int]:

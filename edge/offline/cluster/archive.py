@@ -74,7 +74,7 @@ class Archive:
     def _unread(self, paths: Sequence[Path]) -> list[Log]:
         if odd := next((path for path in paths if path.is_fifo() or path.is_char_device()), None):
             raise EdgeNeError(f"{odd}: workers cannot read a pipe: save it as a file")
-        known = [file for origin in self._state.knowledge.origins for file in origin.files]
+        known = self._state.knowledge.files
         shared, places = self._submit(_same, known), list(enumerate(path.absolute() for path in paths))
         size = -(-len(places) // (_BATCHES_A_WORKER * self._workers))
         looks = [self._submit(look_at, places[at : at + size], shared) for at in range(0, len(places), size)]

@@ -17,7 +17,7 @@ from edge_ne.edge.services.web.queries import NotFoundError, Query
 from edge_ne.edge.services.web.view import View
 from edge_ne.edge.watches.kinds import alert_titles, endings
 from edge_ne.edge.watches.outcomes import Expectation
-from edge_ne.trainer.core.timetext import DAY, HOUR, format_instant, read_instant, say_duration
+from edge_ne.trainer.core.timetext import DAY, EPOCH_WEEKDAY, HOUR, format_instant, read_instant, say_duration
 from edge_ne.trainer.discovery.routines import local_seconds
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -25,7 +25,6 @@ from edge_ne.trainer.memory.knowledge import Knowledge
 _MOST_SOURCES_NAMED = 20
 _LATEST_ALERTS = 3  # of an incident
 _LONGEST_CHAIN = 100  # steps
-_EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday.
 
 
 def _status(view: View, _: Query) -> object:
@@ -169,7 +168,7 @@ def _seen(knowledge: Knowledge, name: str, zone: tzinfo) -> dict[str, list[int]]
     local = local_seconds(knowledge.listed(name)[0].times / 1000, zone).astype(np.int64)
     return {
         "hours": np.bincount(local // HOUR % 24, minlength=24).tolist(),
-        "weekdays": np.bincount((local // DAY + _EPOCH_WEEKDAY) % 7, minlength=7).tolist(),
+        "weekdays": np.bincount((local // DAY + EPOCH_WEEKDAY) % 7, minlength=7).tolist(),
     }
 
 
