@@ -101,7 +101,8 @@ class _Followers:
 
     def __init__(self, pool: Pool, body: str, bodies: Series, chosen: Ints) -> None:
         timeline, rank, starts = pool.timeline, pool.rank[body], bodies.positions[chosen]
-        later = np.r_[bodies.positions, np.full(_BODIES_IN_A_KEY, bodies.positions[-1] + SAME_KEY)]
+        # Events that came with no time are counted and not listed, so there may be no bodies at all.
+        later = np.r_[bodies.positions, np.full(_BODIES_IN_A_KEY, np.iinfo(np.int64).max)]
         ends = np.minimum(later[chosen + (_BODIES_IN_A_KEY if bodies.keyed else 1)], starts + SAME_KEY)
         first, beyond = timeline.positions.searchsorted(starts), timeline.positions.searchsorted(ends)
         sizes = np.minimum(beyond - first, _EVENTS_SCREENED)

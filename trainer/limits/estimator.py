@@ -68,7 +68,7 @@ def fit_bands(lags: Floats, rarity: float, resolution: float, trifle: float = 0.
 
 def is_narrow(ordered: Floats, slack: float) -> bool:
     low, high = _quantile(ordered, 0.1), _quantile(ordered, 0.9)
-    return high - low <= _MACHINE_JITTER or math.log((high + slack) / (low + slack)) <= _WIDEST_PEAK
+    return high - low <= _MACHINE_JITTER or high + slack <= math.exp(_WIDEST_PEAK) * (low + slack)
 
 
 def _band_around(peak: Floats, rarity: float, least: float) -> Band:
