@@ -20,6 +20,11 @@ SPAN_NAMES = {
 }
 """Each start with its end."""
 EVENT_NAMES = ("event", "eventname", "eventtype", "activity", "conceptname")
+KEY_NAMES = (
+    *("key", "caseid", "caseconceptname", "casekey", "casename", "casenumber", "caseno", "casenr", "case"),
+    *("traceid", "processinstanceid"),
+)
+ROW_NUMBER_NAMES = ("", "unnamed0", "index")
 GENERAL_NAMES = ("name", "type")
 SIGNAL_NAMES = (
     *("field", "signal", "metric", "variable", "parameter", "tag", "tagname", "channel", "point", "item"),

@@ -5,6 +5,7 @@ import logging
 from collections import OrderedDict
 from pathlib import Path
 
+from edge_ne.firmware_bridge.files.coincidences import Coincidences
 from edge_ne.firmware_bridge.messages import quote
 from edge_ne.trainer.core.events import Event
 
@@ -20,7 +21,7 @@ class Ids:
     """
 
     def __init__(self, *, keeps: bool = True) -> None:
-        self._keeps = keeps
+        self._keeps, self.coincidences = keeps, Coincidences()
         self._first: OrderedDict[str, int] = OrderedDict()
         self._warned: Path | None = None
 

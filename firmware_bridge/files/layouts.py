@@ -34,6 +34,7 @@ class Columns(NamedTuple):
         date: Set when the date and the time of day have a column each.
         things: Those that say whose reading it is.
         signals: Those that hold readings, each with the last part of its events' names.
+        unread: Those that say nothing of an event's name, key or time, each with its heading.
     """
 
     time: int
@@ -44,6 +45,7 @@ class Columns(NamedTuple):
     name: int | None = None
     things: tuple[int, ...] = ()
     signals: tuple[tuple[int, str], ...] = ()
+    unread: tuple[tuple[int, str], ...] = ()
 
     def when(self, cells: list[Any], at: int) -> object:
         if self.date is not None and _TIME_OF_DAY.match(clock := str(cells[at]).strip()):
@@ -97,7 +99,9 @@ class Layout:
         time = _needed(header, options.time_column, (self.time, *usual.TIME_NAMES), "time")
         date = names.index(self.date) if self.date in names and names[time] != self.date else None
         end = find_column(header, options.end_column, [self.end] if self.end else [], "end")
-        key = find_column(header, options.key_column, ["key"], "key")
+        chosen = {plain_name(name) for name in options.named_columns()}
+        keys = [name for name in usual.KEY_NAMES if name not in chosen]
+        key = find_column(header, options.key_column, keys, "key")
         sender_id = find_column(header, options.id_column, ["id"], "id")
         is_taken = options.id_column is None and sender_id in (time, key)
         return Columns(time, date, end, key, None if is_taken else sender_id)
@@ -143,7 +147,7 @@ def _check_width(signals: int) -> None:
 
 def _signals(header: Header, taken: set[int | None]) -> tuple[tuple[int, str], ...]:
     names = plain_names(header)
-    left_out = (*_INFLUX_OWN * ("_time" in header), "", "unnamed0", "index")
+    left_out = (*_INFLUX_OWN * ("_time" in header), *usual.ROW_NUMBER_NAMES)
     signals = {
         header[at].strip(): at for at, name in enumerate(names) if at not in taken and name not in left_out
     }

@@ -104,7 +104,8 @@ def table_entries(
     *,
     may_refuse: bool = False,
 ) -> Iterator[Entry]:
-    sheet, ids = Sheet(path, table, options, problems.report, is_quiet=bool(run)), ids or Ids()
+    ids = ids or Ids()
+    sheet = Sheet(path, table, options, problems.report, ids.coincidences, is_quiet=bool(run))
     entries: Iterator[Entry]
     if sheet.layout.reading is ReadAs.EVENTS:
         entries = problems.or_error(sheet.events(), "it has no rows")

@@ -2,21 +2,22 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from edge_ne.firmware_bridge.files.cells import Values, rough_value, text_of, tidy
-from edge_ne.firmware_bridge.files.columns import Header, Row
+from edge_ne.firmware_bridge.files.coincidences import Coincidences
+from edge_ne.firmware_bridge.files.columns import ROW_NUMBER_NAMES, Header, Row, plain_name
 from edge_ne.firmware_bridge.files.dates import CLOCK_ALONE, TimeReader
 from edge_ne.firmware_bridge.files.kinds import Table, open_file
 from edge_ne.firmware_bridge.files.layouts import Columns, Layout, choose_layout
 from edge_ne.firmware_bridge.files.lines import OnBadRow
 from edge_ne.firmware_bridge.files.options import FileOptions, ReadAs
 from edge_ne.firmware_bridge.files.readings import Record
-from edge_ne.firmware_bridge.messages import BadInputError, checked_text
+from edge_ne.firmware_bridge.messages import BadInputError, checked_text, quote
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import DAY
@@ -24,6 +25,7 @@ from edge_ne.trainer.core.timetext import DAY
 _T = TypeVar("_T")
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1_000, 200_000
 _HEADERS_TRIED = 5
+_NAMES_SHOWN = 5
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +34,21 @@ class Sheet:
     """A table whose first rows have been looked at. Its rows can be read once, in one of two ways."""
 
     def __init__(
-        self, path: Path, table: Table, options: FileOptions, on_bad_row: OnBadRow, *, is_quiet: bool = False
+        self,
+        path: Path,
+        table: Table,
+        options: FileOptions,
+        on_bad_row: OnBadRow,
+        coincidences: Coincidences,
+        *,
+        is_quiet: bool = False,
     ) -> None:
-        self._is_quiet = is_quiet
+        self._is_quiet, self._coincidences, self._has_moved_a_row = is_quiet, coincidences, False
         self._path, self._options, self._on_bad_row, self._is_json = path, options, on_bad_row, table.is_json
         self._sample = _first_rows(table.rows)
         self._rows = chain(self._sample, table.rows)
         self.layout = self._choose() if self._sample else Layout(options)
-        self._columns = lru_cache(64)(self.layout.columns)
+        self._columns = lru_cache(64)(self._columns_under)
         self._times, self._ends = (TimeReader(options, self._all_times) for _ in range(2))
 
     def events(self) -> Iterator[Event]:
@@ -66,7 +75,10 @@ class Sheet:
                     "unavailable" if str(cells[columns.signals[0][0]]).strip() == "unavailable" else None
                 )
             key, sender_id = _labels(cells, columns)
-            sender_id = sender_id if self.layout.reading is ReadAs.STATES else None
+            if self.layout.reading is ReadAs.STATES:
+                time = self._own_time((thing, key, *values), time, cells, columns)
+            else:
+                sender_id = None
             return Record(time, line, thing, key, sender_id, fields_of(columns.signals) or ("",), values)
 
         return self._each(self._rows, record)
@@ -93,7 +105,7 @@ class Sheet:
         )
         key, sender_id = _labels(cells, columns)
         if columns.end is None:
-            return [Event(name, time, key, sender_id)]
+            return [Event(name, self._own_time((name, key), time, cells, columns), key, sender_id)]
         events = [Event(checked_text(f"{name}/begin", "name"), time, key, sender_id)]
         if rough_value(cells[columns.end]) is not None:  # Otherwise it has not ended yet.
             end = self._ends.read(columns.when(cells, columns.end))
@@ -106,7 +118,33 @@ class Sheet:
             if end < time:
                 raise BadInputError("the row ends before it begins")
             events.append(Event(f"{name}/end", end, key, sender_id and f"{sender_id[:250]} end"))
-        return events
+        return [
+            each._replace(time=self._own_time((each.name, key), each.time or 0, cells, columns))
+            for each in events
+        ]
+
+    def _columns_under(self, header: Header) -> Columns:
+        columns = self.layout.columns(header)
+        read = {*columns[:4], columns.name, *columns.things, *(at for at, _ in columns.signals)}
+        return columns._replace(unread=tuple((at, name) for at, name in enumerate(header) if at not in read))
+
+    def _own_time(self, event: Hashable, time: float, cells: list[Any], columns: Columns) -> float:
+        """The row's time, or a little later if another row has the same event then."""
+        if not columns.unread:
+            return time
+        names = tuple(name for _, name in columns.unread)
+        own = self._coincidences.own_time(
+            (event, _scope(self._path, names)), time, repr([cells[at] for at, _ in columns.unread])
+        )
+        if own != time and not self._has_moved_a_row and names != ("id",):  # `Ids` tells of that.
+            self._has_moved_a_row = True
+            log.warning(
+                "%s: some rows differ only in %s, and all of them count. If a column names a job or a case, "
+                "give it as --key-column",
+                self._path,
+                " or ".join(map(quote, names[:_NAMES_SHOWN])),
+            )
+        return own
 
     def _each(
         self,
@@ -146,6 +184,13 @@ class Sheet:
         with open_file(self._path, self._options, _overlook) as table:
             rows = table.rows if isinstance(table, Table) else ()
             yield from chain.from_iterable(self._each(rows, times, _overlook))
+
+
+@lru_cache(64)
+def _scope(path: Path, unread: Header) -> int:
+    """Rows are compared across files with the same columns, unless each file may number its rows afresh."""
+    names = tuple(map(plain_name, unread))
+    return hash((names, path if {"id", *ROW_NUMBER_NAMES}.intersection(names) else None))
 
 
 def _first_rows(rows: Iterator[Row]) -> list[Row]:

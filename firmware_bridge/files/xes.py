@@ -1,5 +1,6 @@
 """Rows from XES, the XML format of process mining (IEEE 1849). A trace's name is its events' key."""
 
+import zlib
 from collections.abc import Iterator
 from xml.parsers import expat
 
@@ -10,7 +11,8 @@ from edge_ne.firmware_bridge.messages import MAX_NESTING, MAX_PAYLOAD_BYTES, quo
 from edge_ne.trainer.core.errors import EdgeNeError
 
 _CHUNK = 1 << 16  # bytes
-_STANDARD: Header = ("time:timestamp", "concept:name", "lifecycle:transition", "key")
+_OTHERS = "other attributes"  # A hash of them, by which two events of one instant differ.
+_STANDARD: Header = ("time:timestamp", "concept:name", "lifecycle:transition", "key", _OTHERS)
 
 
 class _Log:
@@ -52,6 +54,8 @@ class _Log:
             self._header += (name,)
         if name in self._header and name != "key":
             held[name] = value
+        elif owner == "event":
+            held[_OTHERS] = str(zlib.crc32(f"{held.get(_OTHERS)} {name} {value}".encode()))
 
     def _end(self, _: str) -> None:
         if (tag := self._path.pop()) == "event":

@@ -69,6 +69,12 @@ class Series:
         return bool((self.positions != self.times).any())
 
     @cached_property
+    def is_in_whole_seconds(self) -> bool:
+        """Rows that a file gave the same second lie a millisecond apart, each after the one before."""
+        times = np.unique(self.times)
+        return not (times[np.diff(times, prepend=-1) > 1] % 1000).any()
+
+    @cached_property
     def gaps(self) -> Ints:
         """To the next event, which for the last of a key is beyond `SAME_KEY`."""
         return np.diff(self.positions, append=self.positions[-1:] + 2 * SAME_KEY)
@@ -226,7 +232,7 @@ class Pool:
         counted &= _typical_units(series.units, lags)
         order = np.flatnonzero(counted)
         order = order[series.times[order].argsort(kind="stable")][-2 * SAMPLE :]
-        whole_seconds = not (series.times % 1000).any() and not (other.times % 1000).any()
+        whole_seconds = series.is_in_whole_seconds and other.is_in_whole_seconds
         return Cases(series.times[order] / 1000, lags[order], waits[order], 1 if whole_seconds else 0.001)
 
 
