@@ -3,7 +3,7 @@ COPY . /source
 RUN python -m venv /opt/edge-ne && /opt/edge-ne/bin/pip install --no-cache-dir "/source[cpu]"
 
 FROM python:3.12-slim
-RUN useradd --system --uid 999 --user-group edge-ne && install -d -o edge-ne -g edge-ne /var/lib/edge-ne
+RUN useradd --system --uid 999 --user-group edge-ne && install -d -m 700 -o edge-ne -g edge-ne /var/lib/edge-ne
 COPY --from=build /opt/edge-ne /opt/edge-ne
 COPY docker/config.toml /etc/edge-ne/config.toml
 ENV PATH=/opt/edge-ne/bin:$PATH

@@ -17,6 +17,7 @@ services:
       EDGE_NE_NOTIFY: ${EDGE_NE_NOTIFY:-}
       EDGE_NE_PASSWORD: ${EDGE_NE_PASSWORD:-}
       EDGE_NE_TOKEN: ${EDGE_NE_TOKEN:-}
+      TZ: ${TZ:-UTC}
     volumes:
       # The folder and not the file, since an editor replaces the file.
       - ./docker:/etc/edge-ne:ro

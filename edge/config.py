@@ -4,12 +4,12 @@ import re
 from datetime import time, tzinfo
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
 from edge_ne.edge.watches.contract import Kind
 from edge_ne.edge.watches.kinds import KINDS
+from edge_ne.edge.zones import machine_zone, zone_named
 from edge_ne.firmware_bridge.translate.translator import SourceConfig
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
@@ -171,12 +171,7 @@ class Config(_Table, frozen=True):
 
     @property
     def zone(self) -> tzinfo:
-        try:
-            return ZoneInfo("UTC" if self.timezone is None else self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise EdgeNeError(
-                f"{self.timezone!r} is not a time zone: use a name such as Europe/Oslo"
-            ) from None
+        return zone_named(machine_zone() if self.timezone is None else self.timezone)
 
 
 class Overrides(msgspec.Struct, frozen=True):

@@ -9,8 +9,10 @@ from edge_ne.learner import Learner
 from edge_ne.monitor import Monitor
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.version import VERSION
 from edge_ne.trainer.discovery.rules import Routine, Rule
 
+__version__ = VERSION
 __all__ = [
     "Alert",
     "Answer",
@@ -24,11 +26,3 @@ __all__ = [
     "Routine",
     "Rule",
 ]
-
-
-def __getattr__(name: str) -> str:
-    if name != "__version__":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from importlib.metadata import version  # It takes 3 MB.
-
-    return version("edge-ne")

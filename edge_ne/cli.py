@@ -1,6 +1,5 @@
 """The `edge-ne` command."""
 
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -24,6 +23,7 @@ from edge_ne.commands import (
     watches,
 )
 from edge_ne.commands.output import say
+from edge_ne.trainer.core.version import VERSION
 
 app = typer.Typer(
     help="Learn what follows what from MQTT events, and alert when it does not come.",
@@ -35,7 +35,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        say(f"edge-ne {version('edge-ne')}")
+        say(f"edge-ne {VERSION}")
         raise typer.Exit
 
 

@@ -44,7 +44,7 @@ class Monitor(Learner):
         rules: Rules that alert from the first event, each `(body, head, within)`. The head may be a list.
         budget: The false alerts a day to stay under.
         grace: How long late data is waited for.
-        timezone: The zone of the hours in alerts, such as `Europe/Oslo`.
+        timezone: The zone of the hours in alerts, such as `Europe/Oslo`. By default the machine's.
         units: The start of identical machines' names, as in `hall/{unit}/`.
         config: A TOML file as for `serve`, over which the other arguments take precedence.
         provider: As for `Learner`.

@@ -1,4 +1,6 @@
+import logging
 import os
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -11,6 +13,17 @@ from tests.webhook import Webhook
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+os.environ["TZ"] = "UTC"  # The machine's zone is the default, and the tests' hours are in UTC.
+time.tzset()
+
+
+@pytest.fixture(autouse=True)
+def no_part_fails(request, caplog):
+    """The engine goes on when a part of it fails, which would hide a bug from most tests."""
+    yield
+    failed = [each for each in caplog.get_records("call") if each.name == "edge_ne.edge.engine.failures"]
+    if not request.node.get_closest_marker("breaks_a_part"):
+        assert not failed, logging.Formatter().format(failed[0])
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +58,10 @@ def mosquitto(start_mosquitto):
     return start_mosquitto()
 
 
+def assert_no_traceback(log):
+    assert "edge_ne/" not in log.partition("Traceback")[2], log
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Starts daemons, each with the state folder `tmp_path / device`."""
@@ -52,6 +69,7 @@ def serve(tmp_path):
 
         def start(*options, device="dev"):
             daemon = Serve(tmp_path / device, *options, device=device)
+            stack.callback(lambda: assert_no_traceback(daemon.log))
             stack.callback(daemon.kill)
             return daemon.start()
 

@@ -37,10 +37,12 @@ def run_json(*arguments):
 class Observer:
     """A plain paho client that keeps all it hears."""
 
-    def __init__(self, port, topic="edge-ne/#"):
+    def __init__(self, port, topic="edge-ne/#", user=None):
         self.heard = []
         subscribed = threading.Event()
         self.client = client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv311)
+        if user:
+            client.username_pw_set(user, "secret")
         client.reconnect_delay_set(0.1, 0.2)
         client.on_connect = lambda *_: client.subscribe(topic, 1)
         client.on_subscribe = lambda *_: subscribed.set()

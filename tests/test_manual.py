@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import yaml
+from distributed.utils import clean_dashboard_address
 
 from edge_ne.benchmarks.rig import MOSQUITTO, is_listening
 from edge_ne.firmware_bridge.mqtt.broker import free_port
@@ -57,10 +59,10 @@ def test_a_tutorial_does_what_it_says(name, tmp_path, mosquitto, webhook):
     logs, is_stopped = {}, False
     try:
         for script, wanted in steps:
-            if "kill -HUP" in script:
+            if "edge-ne reload" in script:
                 until(lambda: "home: Overdue" in webhook.titles)
             logs[script.split()[1]] = follow(script, wanted, folder)
-            if "kill -HUP" in script:
+            if "edge-ne reload" in script:
                 until(lambda: "the config has been read again" in logs["serve"].read_text())
         is_stopped = True
     finally:
@@ -126,3 +128,18 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_clusters_commands_serve_http_on_loopback_alone():
+    """Dask's own parser says where its HTTP server would listen. An empty host stands for every interface."""
+    lines = re.findall(
+        r"^dask (scheduler|worker) ([^#\n]*)", (ROOT / "docs" / "cluster.md").read_text(), re.M
+    )
+    assert len(lines) == 2
+    for name, arguments in lines:
+        options = (
+            import_module(f"distributed.cli.dask_{name}").main.make_context(name, arguments.split()).params
+        )
+        assert [each["address"] for each in clean_dashboard_address(options["dashboard_address"])] == [
+            "127.0.0.1"
+        ]

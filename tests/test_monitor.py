@@ -1,5 +1,8 @@
 """The Python objects, saved and loaded."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -84,4 +87,5 @@ def test_a_bad_written_rule_is_named(rule):
 
 
 def test_the_command_tells_its_version():
-    assert run("--version").stdout == f"edge-ne {edge_ne.__version__}\n"
+    newest = re.search(r"^## (.*)", (Path(__file__).parents[1] / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    assert run("--version").stdout == f"edge-ne {edge_ne.__version__}\n" == f"edge-ne {newest}\n"

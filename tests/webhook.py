@@ -1,7 +1,8 @@
 """An HTTP server on loopback that takes notifications."""
 
 import json
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from edge_ne.firmware_bridge.mqtt.broker import free_port
@@ -10,12 +11,15 @@ SECRET = "s3cret-path"
 
 
 class Webhook:
-    """`taken` holds what it has answered with 200, and `tries` counts every request."""
+    """`taken` holds what it has answered with 200, and `tries` counts every request.
+
+    It takes `delay` seconds to answer, and refuses a request that `refuses` is true of.
+    """
 
     def __init__(self):
         self.port, self.status, self.taken, self.tries = free_port(), 200, [], 0
         self.url = f"json://127.0.0.1:{self.port}/{SECRET}"
-        self._server = None
+        self.delay, self.refuses, self._server = 0, lambda body: False, None
 
     def start(self):
         hook = self
@@ -23,15 +27,18 @@ class Webhook:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), hook.status
+                status = 403 if hook.refuses(body) else status
                 hook.tries += 1
-                hook.taken += [body] * (status == 200)
+                hook.taken += [body | {"path": self.path}] * (status == 200)
+                time.sleep(hook.delay)
                 self.send_response(status)
                 self.end_headers()
+                self.wfile.write(b'{"requestId": "not-an-alert"}')
 
             def log_message(self, *_):
                 pass
 
-        self._server = HTTPServer(("127.0.0.1", self.port), Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
         Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
         return self
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-NoticeKind = Literal["stopped", "widened", "new_normal", "frozen", "thawed", "mode"]
+NoticeKind = Literal["stopped", "widened", "new_normal", "frozen", "thawed", "mode", "failed"]
 
 
 class Notice(msgspec.Struct, frozen=True):

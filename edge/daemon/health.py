@@ -14,7 +14,7 @@ from edge_ne.trainer.core.timetext import HOUR, say_duration
 
 _FIRST_HINT = 20  # seconds with no event, on a state that has never had one
 _LATER_HINT = 6 * HOUR  # Longer than most nights are quiet.
-_LOGGED_ELSEWHERE = ("connection", "config")
+_LOGGED_ELSEWHERE = ("connection", "config", "failure")
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Health:
         ]
         before = {problem.name: problem for problem in self.problems}
         for problem in found:
-            if not before.pop(problem.name, None) and problem.name not in _LOGGED_ELSEWHERE:
+            if not before.pop(problem.name, None) and not problem.name.startswith(_LOGGED_ELSEWHERE):
                 log.warning("%s", problem)
         for problem in before.values():
             log.info("no longer so: %s", problem.cause)

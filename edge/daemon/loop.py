@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from operator import methodcaller
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from edge_ne.edge.daemon.watermark import Watermark
 from edge_ne.edge.daemon.worker import Worker
 from edge_ne.edge.engine.commands import Command
 from edge_ne.edge.engine.engine import Changes, Engine
+from edge_ne.edge.engine.failures import Guard
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.ledger import Book
@@ -76,6 +78,8 @@ class Daemon:
         self._is_deaf: bool | None = None
         self._granted: set[str] | None = None
         self._last_chores = self._next_warning = self._last_commit = 0.0
+        self._reading = engine.failures.guard("reading a message")
+        self._write_error: Exception | None = None
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -133,8 +137,7 @@ class Daemon:
             self._send()
         finally:
             self._worker.close()
-            for service in self.services:
-                service.close()
+            self._each_service(lambda service: service.close())
         self.commit()
         if self.is_handing_over:
             self.link.flush(2)
@@ -146,13 +149,15 @@ class Daemon:
         now = time.time()
         self._watermark.check_clock(now)
         self._follow_link(now)
-        for event in self._translator.due(deliveries[0].message.arrival if deliveries else now):
-            self._engine.hear(event, now)
+        with self._reading:
+            for event in self._translator.due(deliveries[0].message.arrival if deliveries else now):
+                self._engine.hear(event, now)
         for delivery in deliveries:
             self._route(delivery)
         if deliveries:
             self._engine.note_listening(now)
         self._engine.advance(self._watermark.caught_up)
+        self._raise_write_error()
         self._commit_if_due(any(each.message.topic != self._sync_topic for each in deliveries))
         self._send()
         self.link.acknowledge(deliveries)
@@ -171,8 +176,7 @@ class Daemon:
             self._connection = link.connections
             self._is_deaf, self._granted = None, None
             self._watermark.regained(now)
-            for service in self.services:
-                service.connected()
+            self._each_service(lambda service: service.connected())
         if link.connected:
             self._follow_subscriptions(now)
 
@@ -197,7 +201,8 @@ class Daemon:
         elif topic in self._outboxes:
             self._outboxes[topic].echo(delivery.message.payload)
         elif topic in self._handlers:
-            self._handlers[topic].handle(delivery)
+            with self._guard(service := self._handlers[topic]):
+                service.handle(delivery)
             if topic in self._translator.all_filters:
                 self._read(delivery.message)
         else:
@@ -205,6 +210,14 @@ class Daemon:
             self._read(delivery.message)
 
     def _read(self, message: Message) -> None:
+        """A message that fails is acknowledged like a bad one, or it would come again at every start."""
+        try:
+            self._hear(message)
+        except Exception as error:  # noqa: BLE001 - it is logged, and told to the owner
+            self._engine.failures.note("reading a message", error)
+            self.reject(message.topic, "edge-ne failed to read it")
+
+    def _hear(self, message: Message) -> None:
         reading = self._translator.translate(message)
         for source, online in reading.availability:
             self._engine.set_available(source, online, message.arrival)
@@ -227,12 +240,30 @@ class Daemon:
 
     def commit(self) -> None:
         """Put all that has happened on disk in one transaction, then publish what came of it."""
+        self._raise_write_error()
         changes, last_values = self._engine.take(), self._translator.take_changes()
         self._last_commit = time.monotonic()
         if not (changes or last_values):
             return
-        with self._recorder.writing(changes):
-            self._store.change("last_values", last_values)
+        try:
+            with self._recorder.writing(changes):
+                self._store.change("last_values", last_values)
+        except Exception as error:
+            self._write_error = error
+            raise
+
+    def _raise_write_error(self) -> None:
+        """Changes that could not be stored end the daemon, even if a service has caught the error."""
+        if self._write_error:
+            raise self._write_error
+
+    def _guard(self, service: Service) -> Guard:
+        return self._engine.failures.guard(service.name)
+
+    def _each_service(self, call: Callable[[Service], object]) -> None:
+        for service in self.services:
+            with self._guard(service):
+                call(service)
 
     def _send(self) -> None:
         for outbox in self._outboxes.values():
@@ -248,14 +279,15 @@ class Daemon:
             self.link.publish(self.topic("expected"), msgspec.json.encode(expectation.published()), qos=0)
         for alert in changes.alerts:
             log.info("%s: %s", alert.kind, alert.message)
-            for service in self.services:
-                service.alerted(alert)
+            self._each_service(methodcaller("alerted", alert))
 
     def _chores(self, now: float) -> None:
         self._last_chores = time.monotonic()
         self._watermark.tick(now, wanted=self._engine.next_deadline <= now, is_idle=not self._handled)
         self._worker.busy, self._handled = self._handled > _BUSY_ABOVE * _CHORES_EVERY, 0
-        if self._health.check(now, (each for service in self.services for each in service.problems())):
+        problems: list[Problem] = []
+        self._each_service(lambda service: problems.extend(service.problems()))
+        if self._health.check(now, problems):
             self._store.put(PROBLEMS, self.problems)
         self._recorder.obey_queued()
         self._worker.poll()
@@ -264,8 +296,7 @@ class Daemon:
             self._next_warning = self._last_chores + _WARN_EVERY
             if self.view.status().unheard_rules:
                 warn_of_unheard(self.view.site().manual, list(self.view.event_counts()))
-        for service in self.services:
-            service.tick()
+        self._each_service(lambda service: service.tick())
 
 
 def _settle(function: Callable[[], _T], future: Future[_T]) -> None:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
@@ -61,19 +61,21 @@ class Host(Protocol):
 
 
 class Service:
-    """Every method runs on the daemon's own thread, so it must be quick.
+    """Every method runs on the daemon's own thread, so it must be quick. An error in one is only noted.
 
     Attributes:
+        name: What it does, in words that "has failed" can follow.
         topics: The exact topics whose messages go to `handle`.
     """
 
+    name: ClassVar[str]
     topics: Sequence[str] = ()
 
     def connected(self) -> None:
         """The link has come up."""
 
     def handle(self, delivery: Delivery) -> None:
-        """Take a message. An `EdgeNeError` from the store ends the daemon; bad input must not raise."""
+        """Take a message. Bad input must not raise."""
 
     def alerted(self, alert: Alert) -> None:
         """An alert has been stored."""

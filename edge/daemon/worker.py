@@ -2,7 +2,6 @@
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 
 from edge_ne.edge.daemon import heap
 from edge_ne.edge.engine.engine import Engine
@@ -12,6 +11,7 @@ _QUICK_EVERY, _LONGEST_QUICK_REST = 2.0, 10.0  # seconds
 _THOROUGH_REST = 10  # times as long as the last thorough pass took
 _QUICK_REST = 4
 _RECOUNT_EVERY = 86_400  # seconds
+_FIRST_RETRY, _LONGEST_RETRY = 2.0, 3600.0  # seconds after a failed study, doubling from one to the other
 _TRIM_EVERY = 0.5  # seconds
 _SLICE = 0.01
 _PAUSE_WHEN_BUSY = 0.09
@@ -37,15 +37,14 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "study")
         self._running: Future[Insight] | None = None
         self._closed = False
+        self._retry_after = _FIRST_RETRY
         self._next_recount = self._next_quick = self._next_thorough = self._next_trim = self._slice_end = 0.0
 
     def poll(self) -> None:
-        """If a study has failed, raise its error here."""
         engine, now = self._engine, time.monotonic()
         if self._running and self._running.done():
             finished, self._running = self._running, None
-            with suppress(_AbandonedError):
-                engine.adopt(finished.result())
+            self._hand_in(finished)
         thorough = now >= self._next_thorough
         if (
             not self._running
@@ -59,6 +58,17 @@ class Worker:
     def close(self) -> None:
         self._closed = True
         self._thread.shutdown()
+
+    def _hand_in(self, finished: Future[Insight]) -> None:
+        try:
+            self._engine.adopt(finished.result())
+            self._retry_after = _FIRST_RETRY
+        except _AbandonedError:
+            pass
+        except Exception as error:  # noqa: BLE001 - the engine logs it
+            self._engine.note_failed_study(error)
+            self._next_quick = time.monotonic() + self._retry_after
+            self._retry_after = min(2 * self._retry_after, _LONGEST_RETRY)
 
     def _run(self, study: Study) -> Insight:
         started = time.thread_time()

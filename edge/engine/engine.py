@@ -104,6 +104,7 @@ class Engine:
         self._first_guesses = 0
         self._schedule = Schedule()
         self.watching = Watching(state, config)
+        self.failures, self._has_study_failed = self.watching.failures, False
         self._coverage, self.clocks = self.watching.coverage, Clocks(state.ledger)
         self.start_problems: list[Problem] = []
         state.site.manual = [rule.as_rule() for rule in config.rule]
@@ -117,7 +118,8 @@ class Engine:
     def hear(self, event: Event, arrival: Seconds, *, timed: bool = True) -> bool:
         """Take an event, unless it is a repeat. If not `timed`, its arrival says nothing of when it was."""
         if is_new := event.name not in self.state.knowledge:
-            self._guess_from(event)
+            with self.failures.guard("guessing from a name"):
+                self._guess_from(event)
             if self.watching.find_units([event.name]):
                 self._arm()
         if not self._learn(event, arrival, timed, is_new):
@@ -203,6 +205,7 @@ class Engine:
     def adopt(self, insight: Insight) -> None:
         if insight.analyst is not self.analyst:
             return
+        self._has_study_failed = False
         if self._frozen:  # Or it would hold on to lists of onsets that have been replaced meanwhile.
             copies, own = self._frozen.own.histories, self.state.knowledge.own.histories
             copies.update({name: own[name].copy() for name in self._news if name in copies and name in own})
@@ -214,9 +217,16 @@ class Engine:
         self.watching.adopt(insight.watches, keep=[guess.body for guess in fresh])
         self._arm(insight.renewed)
 
+    def note_failed_study(self, error: Exception) -> None:
+        """The rules and watches stay. The next study starts over, as this one may have stopped halfway."""
+        self.failures.note("learning", error)
+        self._has_study_failed = True
+        self._study_afresh()
+
     def obey(self, command: Command) -> None:
+        self._has_study_failed = False
         if isinstance(command, Correction):
-            carry_out(command, self.watching, self._now if command.time is None else command.time)
+            carry_out(command, self.watching, self.state.now if command.time is None else command.time)
         elif isinstance(command, SwitchModel):
             switch_model(self.state, command)
             self.scorer = command.scorer
@@ -266,8 +276,8 @@ class Engine:
 
     @property
     def has_orders(self) -> bool:
-        """Whether a command of the owner's waits for a study."""
-        return bool(self.state.site.renewals)
+        """Whether a command of the owner's calls for a study at once."""
+        return bool(self.state.site.renewals) and not self._has_study_failed
 
     @property
     def has_word(self) -> bool:
@@ -280,6 +290,7 @@ class Engine:
         site = self.state.site
         yield from self.start_problems
         yield from self.clocks.problems()
+        yield from (failure.problem for failure in self.failures.current())
         if site.lost_model:
             yield Problem("model", site.lost_model, "push a model again", grave=False)
         if self.watching.matcher.is_full:
@@ -302,7 +313,7 @@ class Engine:
             frozen=site.frozen,
             renewals=frozenset(site.renewals),
             changes_before=state.knowledge.newest / 1000 - alerts.new_normal_after,
-            thorough=thorough or self.has_orders,
+            thorough=thorough or bool(site.renewals),
             breaks=tuple((stay.since, stay.until) for stay in site.controls.stays),
             limits={held.watch.id: held.limit for held in self.watching.held},
             recount=recount,
@@ -323,17 +334,17 @@ class Engine:
         """Have each outcome told, as for a calibration table."""
         self.watching.tally = count
 
-    @property
-    def _now(self) -> Seconds:
-        return max(self.state.heard, self.state.knowledge.newest / 1000)
-
     def _changed(self, extent: Extent) -> None:
         if extent > self._extent:
             self._extent = extent
 
     def _learn(self, event: Event, arrival: Seconds, timed: bool, is_new: bool) -> bool:
-        if not self.state.knowledge.learn(event, arrival if timed else None):
-            return False
+        try:
+            if not self.state.knowledge.learn(event, arrival if timed else None):
+                return False
+        except Exception:
+            self._changed(Extent.EVERYTHING)  # It may have been counted, and the journal would then lack it.
+            raise
         time = arrival if event.time is None else event.time
         if (earliest := millis(time)) < self._news.get(event.name, earliest + 1):
             self._news[event.name] = earliest
@@ -376,9 +387,9 @@ class Engine:
             for name in rule.unheard:
                 self._unheard.setdefault(name, []).append(place)
         guesses = site.controls.apply(self._guesses, ())
-        self.watching.arm(
-            [*(replace(guess, pinned=False) for guess in guesses), *self.state.rules], self._now, renewed
-        )
+        rules = [*(replace(guess, pinned=False) for guess in guesses), *self.state.rules]
+        with self.failures.guard("choosing what to watch"):
+            self.watching.arm(rules, self.state.now, renewed)
         self.revision += 1
         self._changed(Extent.FINDINGS)
 

@@ -13,7 +13,10 @@ class Player:
         """Move on to a time, and hand over what arrived then. The changes are left for a store to take."""
         engine = self.engine
         if study := engine.due_study(now):
-            engine.adopt(study.run())
+            try:
+                engine.adopt(study.run())
+            except Exception as error:  # noqa: BLE001 - the engine logs it, and goes on as `serve` would
+                engine.note_failed_study(error)
         self.hand_over(entry, now)
 
     def hand_over(self, entry: Entry | None, now: Seconds) -> None:

@@ -1,5 +1,6 @@
 """All that a state folder holds, as it stands in memory."""
 
+import logging
 from dataclasses import dataclass, field
 
 import msgspec
@@ -9,10 +10,14 @@ from edge_ne.edge.alerting.controls import Controls, is_named
 from edge_ne.edge.config import Alerts, Config, HandRule
 from edge_ne.edge.ledger import Ledger
 from edge_ne.edge.watches.kinds import KINDS
+from edge_ne.edge.zones import is_machine_zone, machine_zone
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.discovery.rules import Routine, Rule
 from edge_ne.trainer.memory.knowledge import Knowledge
+
+log = logging.getLogger(__name__)
 
 
 class Installed(msgspec.Struct, frozen=True):
@@ -38,7 +43,9 @@ class Site(msgspec.Struct, kw_only=True):
         floor: The highest version that has ever been switched to.
         filters: What the broker's session is subscribed to.
         offline: The sources that have said they are offline.
-        timezone: The last one that was given, as are the patterns of `units`.
+        timezone: The one that it learns in. Up to release 0.2.0, None stood for UTC.
+        zone_was_told: The owner has been told that the machine is in another one.
+        units: The last patterns that were given.
         budget: The last one that it ran under, for commands that take no config. So are `kinds_off`.
         renewals: The watches that the next study is to give a new normal.
         lost_model: What became of a model that could not be read, until another is switched to.
@@ -59,6 +66,7 @@ class Site(msgspec.Struct, kw_only=True):
     filters: list[str] = []
     offline: set[str] = set()
     timezone: str | None = None
+    zone_was_told: bool = False
     units: tuple[str, ...] = ()
     frozen: bool = False
     frozen_by_model: bool = False
@@ -94,7 +102,13 @@ class State:
     @classmethod
     def new(cls, config: Config) -> "State":
         knowledge = Knowledge(Settings(**config.learning.given()), keep=config.limits.keep)
-        return cls(knowledge, Site(timezone=config.timezone, units=config.unit_patterns or ()))
+        zone = config.timezone or machine_zone()
+        return cls(knowledge, Site(timezone=zone, units=config.unit_patterns or ()))
+
+    @property
+    def now(self) -> Seconds:
+        """The latest time that it knows of."""
+        return max(self.heard, self.knowledge.newest / 1000)
 
     @property
     def rules(self) -> list[Rule]:
@@ -135,8 +149,21 @@ class State:
             # This may be a copy whose twin goes on learning, and the two must not share an origin.
             knowledge.fork()
         site.home, site.device = home, device or site.device
-        site.timezone, knowledge.keep = config.timezone or site.timezone, config.limits.keep
+        knowledge.keep = config.limits.keep
+        self._settle_zone(config.timezone)
         site.units = site.units if config.unit_patterns is None else config.unit_patterns
+
+    def _settle_zone(self, given: str | None) -> None:
+        site = self.site
+        site.timezone = given or site.timezone or "UTC"
+        differs = not given and not is_machine_zone(site.timezone)
+        if differs and not site.zone_was_told:
+            log.warning(
+                "this state keeps the time zone that it learned in, %s, which is not this machine's: "
+                "to change it, give --timezone once",
+                site.timezone,
+            )
+        site.zone_was_told = differs
 
     def last_config(self) -> Config:
         """What is stored of the config that it last ran under."""
@@ -149,4 +176,4 @@ class State:
     def completing(self, config: Config, *, written: bool = True) -> Config:
         """The config, with the stored time zone and `written` rules where it gives none."""
         rules = config.rule or tuple(HandRule.of(rule) for rule in self.site.manual if written)
-        return replace(config, timezone=config.timezone or self.site.timezone, rule=rules)
+        return replace(config, timezone=config.timezone or self.site.timezone or "UTC", rule=rules)

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Collection, Container, Iterable, Mapping
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from functools import cached_property
 from itertools import islice
 
@@ -13,6 +14,7 @@ from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.engine import overview
 from edge_ne.edge.engine.engine import Engine
+from edge_ne.edge.engine.failures import Failure
 from edge_ne.edge.engine.models import for_any_version, own_rules
 from edge_ne.edge.engine.queries import Answer, answer
 from edge_ne.edge.engine.state import Site, State
@@ -25,6 +27,7 @@ from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.core.version import VERSION
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.origin import Origin
 
@@ -55,6 +58,9 @@ class Status(msgspec.Struct, frozen=True):
     clock_offsets: dict[str, float]
     mode: str
     incident: str | None
+    failures: int
+    timezone: str
+    version: str = VERSION
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,10 @@ class EngineView:
         """Rises whenever the rules may have changed."""
         return self._engine.revision
 
+    @property
+    def zone(self) -> tzinfo:
+        return self._engine.watching.zone
+
     def status(self, *, online: bool = True, problems: tuple[Problem, ...] = (), now: Seconds = 0) -> Status:
         engine, state, matcher = self._engine, self._state, self._engine.watching.matcher
         stay, foremost = state.site.controls.stay_at(now or state.heard), self.foremost_incident()
@@ -110,6 +120,8 @@ class EngineView:
             clock_offsets=dict(islice(engine.clocks.offsets.items(), _MOST_CLOCKS)),
             mode=stay.mode if stay else "home",
             incident=foremost.message[:_LONGEST_MESSAGE] if foremost else None,
+            failures=engine.failures.count,
+            timezone=str(self.zone),
         )
 
     def site(self) -> Site:
@@ -158,6 +170,10 @@ class EngineView:
             key=lambda each: (each.acknowledged or bool(each.snoozed_until), each.opened, each.id),
             default=None,
         )
+
+    def failures(self) -> list[Failure]:
+        """The parts of edge-ne that have lately failed."""
+        return list(self._engine.failures.current())
 
     def cause_of(self, incident: str) -> Finding | None:
         return self._engine.watching.incidents.causes.get(incident)

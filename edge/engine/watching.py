@@ -17,6 +17,7 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine import arming
 from edge_ne.edge.engine.coverage import SLEEP, Coverage
 from edge_ne.edge.engine.desk import EngineDesk
+from edge_ne.edge.engine.failures import Failures
 from edge_ne.edge.engine.matcher import Matcher
 from edge_ne.edge.engine.noticing import Held, notices, notices_of_things
 from edge_ne.edge.engine.state import State
@@ -64,6 +65,7 @@ class Watching:
         self.alerts: list[Alert] = []
         self.notices: list[Notice] = []
         self.tally: Callable[[Outcome], None] | None = None
+        self.failures = Failures(state.ledger, lambda: state.now, lambda notice: self.notices.append(notice))
         self._budget = config.alerts.budget
         told = Told(state.ledger, config.limits.expectations)
         self._presence = Presence(state.site.controls, state.knowledge.latest)
@@ -76,6 +78,8 @@ class Watching:
             told,
         ]
         self._kinds = {kind.name: kind(EngineDesk(self, kind)) for kind in config.alerts.kinds}
+        self._guards = {name: self.failures.guard(f"the {name} watch") for name in self._kinds}
+        self._matching = self.failures.guard("waiting for events")
         self._books = watch_books(state.ledger, config.alerts.kinds)
         self._chosen = state.ledger.book("chosen", bool)
         self._known_units: dict[Unit, None] = {}
@@ -107,8 +111,9 @@ class Watching:
     def guess(self, name: str, prior: Prior) -> None:
         """Give a new type its first watches, unless a model has brought it some."""
         for kind in self._kinds.values():
-            for watch in kind.guess(name, prior):
-                self._books[kind.name].setdefault(watch.id, watch)
+            with self._guards[kind.name]:
+                for watch in kind.guess(name, prior):
+                    self._books[kind.name].setdefault(watch.id, watch)
 
     def adopt(self, learned: Watches, keep: Collection[str] = ()) -> None:
         """Hold these watches, but for those of dropped types. Those of the types to `keep` are newer."""
@@ -173,16 +178,19 @@ class Watching:
         self._tell_of_changes(audible, chosen, renewed, now)
 
     def observe(self, event: Event, time: Seconds, arrival: Seconds, *, timed: bool) -> None:
-        self.matcher.observe(event, time, arrival, timed=timed)
+        with self._matching:
+            self.matcher.observe(event, time, arrival, timed=timed)
         if (kinds := self._by_event.get(event.name)) is None:
             kinds = self._by_event[event.name] = self._listening_to(event.name)
         for kind in kinds:
             if timed or (kind.hears_untimed and arrival > CLOCK_IS_SET):
-                kind.on_event(event, time, arrival)
+                with self._guards[kind.name]:
+                    kind.on_event(event, time, arrival)
 
     def report(self, report: Report) -> None:
         for kind in self._kinds.values():
-            kind.on_report(report)
+            with self._guards[kind.name]:
+                kind.on_report(report)
 
     @property
     def next_deadline(self) -> Seconds:
@@ -193,11 +201,13 @@ class Watching:
         overslept = False
         while (due := self.next_deadline) <= now:
             if due == self.matcher.next_deadline:
-                self.matcher.expire()
+                with self._matching:
+                    self.matcher.expire()
             elif due == self.timers.next:
                 kind, name = self.timers.pop()
                 if kind in self._kinds:
-                    self._kinds[kind].on_timer(name, due)
+                    with self._guards[kind]:
+                        self._kinds[kind].on_timer(name, due)
                 elif kind == SLEEP:
                     self.coverage.overslept(name)
                     overslept = True
@@ -234,11 +244,13 @@ class Watching:
         if self.tally:
             self.tally(outcome)
         for kind in self._by_result[outcome.result]:
-            kind.on_outcome(outcome)
+            with self._guards[kind.name]:
+                kind.on_outcome(outcome)
 
     def _arm_kinds(self, watches: Mapping[str, Mapping[str, Watch]], chosen: Collection[str]) -> None:
         for name, kind in self._kinds.items():
-            kind.arm(watches[name], chosen, kind.reserve * self._budget)
+            with self._guards[name]:
+                kind.arm(watches[name], chosen, kind.reserve * self._budget)
         self._by_event = {}
 
     def _listening_to(self, name: str) -> list[Kind[Any]]:

@@ -1,5 +1,6 @@
 """The whole product on a simulated site: a real broker, the real daemon, and a client that talks to them."""
 
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +29,8 @@ _PATIENCE = 90
 def run_demo(say: Callable[[str], None], *, stay: bool = False) -> None:
     """Tell the story through `say`. With `stay`, the daemon then runs on until it is signalled."""
     alerts = Alerts(grace=Duration(2), unusual_time=False)
-    config = Config(device="demo", alerts=alerts, http=f"127.0.0.1:{free_port()}", actions=True)
+    http, token = f"127.0.0.1:{free_port()}", secrets.token_hex(16)
+    config = Config(device="demo", alerts=alerts, http=http, actions=True, token=token)
     with (
         TemporaryDirectory() as folder,
         open_daemon(Path(folder), config, port=free_port()) as daemon,
@@ -73,7 +75,8 @@ def _tell(daemon: Daemon, link: Link, site: Link, say: Callable[[str], None]) ->
 
     say("This site is simulated: a greenhouse, a workshop, a yard and a press. All else is real.")
     status = next(status for status in messages("status") if status["online"])
-    say(f"Broker: {link.address}   Provider: {status['provider']}   Web page: http://{daemon.config.http}")
+    page = f"http://{daemon.config.http}/?token={daemon.config.token}"
+    say(f"Broker: {link.address}   Provider: {status['provider']}   Web page: {page}")
     history = simulate(time.time())
     parts = pressed_parts([time.time() - DAY + 47 * part for part in range(150)])
     count = replay(site, "events/history", parts + history)

@@ -17,8 +17,8 @@ import msgspec
 from edge_ne.edge.config import Config, load_config
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.priors import PriorModel
-from edge_ne.edge.services.notify.letters import Letter
-from edge_ne.edge.services.notify.targets import Errand, find_targets
+from edge_ne.edge.services.notify.notifications import Level, Notification
+from edge_ne.edge.services.notify.targets import Job, Target, find_targets
 from edge_ne.edge.storage.database import FILE_NAME
 from edge_ne.edge.storage.store import Store
 from edge_ne.export.runtime import INSTALL_HINT, available_providers, open_scorer, runtime_problem
@@ -176,22 +176,30 @@ def check_broker(url: str | None, device: str, filters: Sequence[str] = ()) -> C
 
 def check_notifications(urls: Sequence[str], device: str, *, send_test: bool) -> Iterator[Check]:
     try:
-        targets = find_targets(urls)
+        targets, problems = find_targets(urls)
     except EdgeNeError as error:
         yield Check("notify", "failed", *str(error).split(": ", 1))
         return
-    if send_test and not targets:
+    yield from (Check("notify", "failed", each.cause, each.fix) for each in problems)
+    if send_test and not urls:
         yield Check("notify", "failed", "there is nowhere to send a test", "give --notify URL, or --config")
-    letter = Letter(f"{device}: a test from edge-ne", "Incidents will be told here.", "info")
     for target in targets:
         if not send_test:
             yield Check("notify", "skipped", f"{target.name} is well formed", "give --send-test to try it")
-        elif cause := Errand.sending(letter, target).answer():
+        elif cause := _send_test(target, device):
             yield Check(
                 "notify", "failed", f"{target.name} took no test, as {cause}", "check its host and secrets"
             )
         else:
             yield Check("notify", "ok", f"{target.name} has taken a test")
+
+
+def _send_test(target: Target, device: str) -> str | None:
+    """An on-call service is sent an incident and its end, since it may drop anything else in silence."""
+    title, body = f"{device}: a test from edge-ne", "Incidents will be told here."
+    levels: tuple[Level, ...] = ("failure", "success") if target.has_incidents else ("info",)
+    tests = (Notification(title, body, level, f"edge-ne-{device}-test") for level in levels)
+    return next(filter(None, (Job.sending(test, target).answer() for test in tests)), None)
 
 
 def _round_trip(link: Link, topic: str) -> float | None:

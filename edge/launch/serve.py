@@ -3,6 +3,7 @@
 import gc
 import json
 import logging
+import os
 import re
 import signal
 import socket
@@ -24,14 +25,13 @@ from edge_ne.edge.services.notify.targets import find_targets
 from edge_ne.edge.services.reporter import Reporter
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import Store
+from edge_ne.edge.zones import zone_named
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.translate.translator import Translator
 from edge_ne.trainer.core.errors import EdgeNeError
 
 EMBEDDED_PORT = 1883
-
-log = logging.getLogger(__name__)
 
 
 class Orders(msgspec.Struct, frozen=True):
@@ -64,7 +64,7 @@ class _Station:
         """Raise for what can be seen to be wrong with a new config while the old daemon runs."""
         if config.broker != self._first.broker or config.device not in (None, self._device):
             raise EdgeNeError("`broker` and `device` change only with a restart")
-        Translator(config.source, zone=config.zone)
+        Translator(config.source, zone=zone_named(config.timezone or "UTC"))
         find_targets(config.notify_urls)
         return config
 
@@ -118,13 +118,14 @@ def open_daemon(folder: Path, config: Config, port: int = EMBEDDED_PORT) -> Iter
 
 
 def serve(orders_text: str) -> None:
-    """Run until SIGTERM or SIGINT. At SIGHUP a daemon with the new config takes over the connection."""
+    """Run until SIGTERM or SIGINT. At a reload, a daemon with the new config takes over the connection."""
+    os.umask(0o077)
     logging.getLogger("edge_ne").setLevel(logging.INFO)
     if sys.stderr.isatty():  # A service manager stamps the lines itself.
         logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", force=True)
     orders = msgspec.convert(json.loads(orders_text), Orders)
     read_config = orders.config.load
-    reloader = Reloader(lambda: station.check(read_config()))
+    reloader = Reloader(Path(orders.folder), lambda: station.check(read_config()))
     signal.signal(signal.SIGHUP, lambda *_: setattr(reloader, "is_asked", True))
     heap.share_one_heap()
     config = read_config()
@@ -138,7 +139,7 @@ def serve(orders_text: str) -> None:
                 return
             try:
                 successor, config = station.assemble(reloader.accepted), reloader.accepted
-                log.info("the config has been read again")
+                reloader.confirm()
             except (EdgeNeError, OSError) as error:
                 reloader.refuse(error)
                 successor = station.assemble(config)

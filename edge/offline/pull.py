@@ -12,10 +12,11 @@ from edge_ne.trainer.core.errors import EdgeNeError
 def pull_into(remote: Remote, folder: Path) -> Outcome:
     """Write a new state, or replace one that the device's learning includes, such as an earlier pull."""
     with TemporaryFile() as file:
-        remote.pull(file)
+        zone = remote.pull(file)
         file.seek(0)
         state = read_copy(file)
     knowledge, state.site.device = state.knowledge, remote.device
+    state.site.timezone = zone
     with Store(folder, write=True) as store:
         if old := store.load():
             sequences = knowledge.sequences

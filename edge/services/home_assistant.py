@@ -7,7 +7,6 @@ Every object id begins with `edge_ne_`, by which the translator knows Home Assis
 import json
 import re
 import time
-from importlib.metadata import version
 
 import msgspec
 
@@ -17,6 +16,7 @@ from edge_ne.edge.watches.kinds import alert_titles
 from edge_ne.firmware_bridge.messages import BadInputError, decode
 from edge_ne.firmware_bridge.mqtt.address import device_topic
 from edge_ne.firmware_bridge.mqtt.link import Delivery
+from edge_ne.trainer.core.version import VERSION
 
 _BIRTH_TOPIC = "homeassistant/status"
 _LEAST_GAP = 1.0
@@ -102,15 +102,14 @@ def discovery(device: str, *, actions: bool = False, incident: str = "") -> tupl
                 **payloads,
                 **command,
             )
-    release = version("edge-ne")
     return f"homeassistant/device/{node}/config", {
         "dev": {
             "identifiers": [node],
             "name": f"edge-ne {device}",
             "model": "edge-ne",
-            "sw_version": release,
+            "sw_version": VERSION,
         },
-        "o": {"name": "edge-ne", "sw_version": release},
+        "o": {"name": "edge-ne", "sw_version": VERSION},
         "cmps": components,
         "qos": 1,
     }
@@ -121,6 +120,8 @@ class HomeAssistant(Service):
 
     It does so too when its buttons come to be for another incident, so that a press names the one shown.
     """
+
+    name = "the Home Assistant service"
 
     def __init__(self, daemon: Host) -> None:
         self._daemon, self._actions = daemon, daemon.config.actions

@@ -30,6 +30,8 @@ _QUERY = msgspec.json.Decoder(_Query)
 
 
 class Reporter(Service):
+    name = "publishing the status"
+
     def __init__(self, daemon: Host) -> None:
         self._daemon, self._link = daemon, daemon.link
         self.topics = [daemon.topic("query")]

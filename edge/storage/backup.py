@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from edge_ne.edge.storage import models
 from edge_ne.edge.storage.database import FILE_NAME
+from edge_ne.edge.storage.privacy import SECRETS, make_private
 from edge_ne.edge.storage.store import Store, Totals, read_state
 from edge_ne.trainer.core.errors import EdgeNeError
 
@@ -22,6 +24,9 @@ def back_up(folder: Path, target: Path) -> Totals:
         with TemporaryDirectory(dir=target.absolute().parent, prefix=f".{target.name}-") as scratch:
             (copy := Path(scratch, "state")).mkdir()
             store.copy_to(copy / FILE_NAME)
+            for name in SECRETS:
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(folder / name, copy / name)
             totals = _complete(copy, store.models)
             copy.rename(target)
     models.sync(target.absolute().parent)
@@ -38,6 +43,7 @@ def _complete(copy: Path, model_files: Path) -> Totals:
     if is_upgraded:  # The original goes on learning, so once restored this must be another origin.
         with Store(copy, write=True) as store:
             store.put("site", replace(site, home=""))
+    make_private(copy)
     for path in (*copy.rglob("*"), copy):
         descriptor = os.open(path, os.O_RDONLY)
         os.fsync(descriptor)

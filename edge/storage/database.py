@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
 
 import msgspec
 
 from edge_ne.edge.storage import checksums
 from edge_ne.edge.storage.migrations import FORMAT, LEDGER, QUEUE, upgrade
 from edge_ne.edge.storage.models import sync
+from edge_ne.edge.storage.privacy import make_private
 from edge_ne.trainer.core.errors import EdgeNeError
 
 FILE_NAME = "state.db"
@@ -48,23 +48,28 @@ class BusyError(EdgeNeError):
     """Another process is writing the state."""
 
 
-def lock(folder: Path) -> IO[bytes]:
-    """Become the folder's only writer until the file is closed, or the process ends however it does."""
+@contextmanager
+def lock(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer until the block ends, or the process does."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         file = (folder / "lock").open("ab")
     except OSError as error:
         raise EdgeNeError(
             f"cannot write the state in {folder} ({error.strerror}): choose a writable folder with --state"
         ) from None
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise BusyError(
-            f"another edge-ne is using the state in {folder}: stop it, or choose another --state"
-        ) from None
-    return file
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BusyError(
+                f"another edge-ne is using the state in {folder}: stop it, or choose another --state"
+            ) from None
+        make_private(folder)
+        try:
+            yield
+        finally:
+            make_private(folder)
 
 
 def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
@@ -122,6 +127,7 @@ def _create(path: Path) -> None:
     new = path.with_suffix(".new")
     for stale in (*path.parent.glob(f"{new.name}*"), *path.parent.glob(f"{path.name}-*")):
         stale.unlink()
+    new.touch(0o600)  # SQLite gives its other files the same mode.
     with closing(sqlite3.connect(new, isolation_level=None)) as db:
         db.execute(f"PRAGMA page_size = {_PAGE}")
         db.executescript(_SCHEMA)

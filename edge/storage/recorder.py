@@ -68,6 +68,7 @@ class Recorder:
         queued: dict[int, Correction] = self._store.rows("commands", Correction)
         if queued:
             for correction in queued.values():
-                self._engine.obey(correction)
+                with self._engine.failures.guard(f"the command {correction.action}"):
+                    self._engine.obey(correction)
             with self.writing(self._engine.take()):
                 self._store.change("commands", dict.fromkeys(queued))

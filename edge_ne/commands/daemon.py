@@ -1,4 +1,4 @@
-"""`demo`, `serve` and `replay`."""
+"""`demo`, `serve`, `reload` and `replay`."""
 
 import os
 from dataclasses import dataclass
@@ -88,13 +88,22 @@ def serve(
     budget: Budget = None,
     grace: Grace = None,
 ) -> None:
-    """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C. SIGHUP reads the config again."""
+    """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C."""
     from edge_ne.edge.launch.serve import Orders
     from edge_ne.edge.launch.serve import serve as run
 
     keys = list(map(str, trust)) if trust else None
     config = site.overrides(budget, grace, broker=broker, device=device, trust=keys, **contact.settings())
     (context.obj or run)(Orders(str(state), port, config, topic or (), preset or (), levels).text())
+
+
+@app.command()
+def reload(state: StateOption) -> None:
+    """Have the running daemon read its config again, and say whether it has taken it."""
+    from edge_ne.edge.launch.reloading import ask_for_reload
+
+    ask_for_reload(state)
+    say("The daemon has read its config again.")
 
 
 @app.command()

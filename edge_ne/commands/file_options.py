@@ -15,7 +15,9 @@ def _file_option(flag: str, text: str, metavar: str | None = None) -> object:
 
 Timezone = Annotated[
     str | None,
-    typer.Option("--timezone", metavar="ZONE", help="The local zone, such as Europe/Oslo. UTC by default."),
+    typer.Option(
+        "--timezone", metavar="ZONE", help="Such as Europe/Oslo. By default the state's, or this machine's."
+    ),
 ]
 Presets = Annotated[
     list[str] | None,

@@ -35,10 +35,10 @@ class Devices:
         from rich import progress
 
         from edge_ne.firmware_bridge.mqtt.address import Address
-        from edge_ne.firmware_bridge.transfer.keys import load_private_key
+        from edge_ne.firmware_bridge.transfer.keys import Keyring
         from edge_ne.firmware_bridge.transfer.sender import on_each
 
-        address, key = Address.parse(self.broker), load_private_key(self.key)
+        address, keys = Address.parse(self.broker), Keyring(self.key)
         columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
         with progress.Progress(
             *columns,
@@ -51,7 +51,7 @@ class Devices:
             outcomes = on_each(
                 self.device,
                 address,
-                key,
+                keys,
                 parse_duration(self.timeout),
                 operation,
                 lambda device, done, total: bars.update(tasks[device], completed=done, total=total),

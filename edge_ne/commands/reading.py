@@ -9,6 +9,7 @@ from edge_ne.commands.options import ProviderOption, StateOption
 from edge_ne.commands.output import AsJson, print_json, say
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import format_instant, say_duration
+from edge_ne.trainer.core.version import VERSION
 
 if TYPE_CHECKING:
     from edge_ne.edge.engine.queries import Answer
@@ -22,17 +23,22 @@ _BAR_WIDTH = 40
 @app.command()
 def status(state: StateOption, as_json: AsJson = False) -> None:
     """Count what a state holds."""
+    from edge_ne.edge.engine.failures import failures_of
     from edge_ne.edge.storage.store import Store
 
     with Store(state) as store, store.transaction(write=False):
         store.verify()
         totals, site, rules, problems = store.totals(), store.site(), store.rules(), store.last_problems()
+        failures = failures_of(store.ledger("failures")).values()
     fields = {
         "events": totals.events,
         "types": totals.types,
         "rules": len(rules),
         "rejected": totals.rejected,
+        "failures": sum(failure.count for failure in failures),
         "device": site.device,
+        "version": VERSION,
+        "timezone": site.timezone or "UTC",
         "provider": site.provider,
         "model": site.model and site.model.version,
         "frozen": site.frozen,

@@ -20,11 +20,34 @@ def generate_keys(folder: Path) -> tuple[Path, Path]:
         if path.exists():
             raise EdgeNeError(f"{path} exists, and devices may trust it: choose another --out")
     folder.mkdir(parents=True, exist_ok=True)
-    key = Ed25519PrivateKey.generate()
     with open(private, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-    public.write_bytes(key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+        file.write(new_private_key())
+    write_public_key(public, load_private_key(private).public_key())
     return private, public
+
+
+def new_private_key() -> bytes:
+    return Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+
+
+def write_public_key(path: Path, key: Ed25519PublicKey) -> None:
+    path.write_bytes(key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+
+
+class Keyring:
+    """A workstation's signing key, and beside it the key that each device first answered with."""
+
+    def __init__(self, path: Path) -> None:
+        self.key, self._devices = load_private_key(path), path.parent / "devices"
+
+    def path_of(self, device: str) -> Path:
+        return self._devices / f"{device}.pub"
+
+    def recognises(self, device: str, key: Ed25519PublicKey) -> bool:
+        if not (path := self.path_of(device)).exists():
+            self._devices.mkdir(exist_ok=True)
+            write_public_key(path, key)
+        return load_public_key(path) == key
 
 
 def load_private_key(path: Path) -> Ed25519PrivateKey:

@@ -1,11 +1,15 @@
-"""What a sender and a device say to each other: one signed request, then one answer.
+"""What a sender and a device say to each other: one signed request, then one signed answer.
 
     request = "ENF1" | tag (8 bytes) | Ed25519 signature (64) | MessagePack `Request`
-    answer  = "ENF1" | the same tag  | MessagePack `Answer`
+    answer  = "ENF2" | the same tag  | the device's key (32) | its signature (64) | MessagePack `Answer`
 
 Every request is signed, chunks too, so a stranger can put nothing on a device's disk. It names its
 device and that device's nonce, which is random and changes with each request accepted. So a request
 works once, on one device, and no clock is needed.
+
+An answer's signature also covers the request, so it cannot be used for another, and the sender's public key,
+which never crosses the broker. So even on first contact, only a holder of that key's file can answer. A
+request that cannot be verified is refused in the request's own format, with no key and no signature.
 
 Any command may be given twice with no harm. That is all there is to resuming: a sender that hears
 nothing asks again, and the answer says how far the device has got.
@@ -14,7 +18,7 @@ nothing asks again, and the answer says how far the device has got.
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -29,10 +33,10 @@ CHUNK_BYTES = 256 << 10
 TAG_BYTES = 8
 HIGHEST_VERSION = 2**53
 
-_FORMAT = b"ENF1"
+_FORMAT, _SIGNED_ANSWER = b"ENF1", b"ENF2"
 _HEADER_BYTES = len(_FORMAT) + TAG_BYTES
-_SIGNATURE_BYTES = 64
-_AROUND_A_CHUNK = 600  # bytes of a request or an answer
+_KEY_BYTES, _SIGNATURE_BYTES = 32, 64
+_AROUND_A_CHUNK = 700  # bytes of a request or an answer
 _LARGEST_MESSAGE = CHUNK_BYTES + 10_000
 
 _T = TypeVar("_T")
@@ -98,6 +102,7 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
         status: After `stale` and `working` the same command is to be given again, with the new nonce.
         floor: The highest version that the device has ever switched to.
         size: The bytes that it has of a pushed file, or that there are in a pulled copy.
+        timezone: The one that a pulled copy was learned in.
     """
 
     status: Literal["done", "more", "working", "stale", "refused"]
@@ -108,7 +113,13 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     student: InUse | None = None
     size: _Count = 0
     copy: _Word | None = None
+    timezone: _Word | None = None
     data: bytes = b""
+
+
+class Verified(NamedTuple):
+    request: Request
+    signer: "Ed25519PublicKey"
 
 
 def chunk_size(room: int) -> int:
@@ -136,13 +147,13 @@ def sign(request: Request, tag: bytes, key: "Ed25519PrivateKey") -> bytes:
     return header + key.sign(header + body) + body
 
 
-def verify(payload: bytes, trusted: Sequence["Ed25519PublicKey"], device: str) -> Request:
+def verify(payload: bytes, trusted: Sequence["Ed25519PublicKey"], device: str) -> Verified:
     """The request, if a trusted key signed it for this device. Nothing unsigned is parsed."""
     if not trusted:
         raise BadInputError("the device trusts no key: start it with --trust signing.pub")
     from cryptography.exceptions import InvalidSignature
 
-    signed = _body(payload)
+    signed = _body(payload, _FORMAT)
     signature, body = signed[:_SIGNATURE_BYTES], signed[_SIGNATURE_BYTES:]
     for key in trusted:
         with suppress(InvalidSignature):
@@ -155,22 +166,55 @@ def verify(payload: bytes, trusted: Sequence["Ed25519PublicKey"], device: str) -
     request = _decode(body, Request)
     if request.device != device:
         raise BadInputError(f"it was signed for another device, {quote(request.device)}")
-    return request
+    return Verified(request, key)
 
 
-def encode_answer(answer: Answer, tag: bytes) -> bytes:
-    return _FORMAT + tag + msgspec.msgpack.encode(answer)
+def sign_answer(
+    answer: Answer, request: bytes, signer: "Ed25519PublicKey", key: "Ed25519PrivateKey"
+) -> bytes:
+    """`request` is the payload that is answered, and `key` the device's own."""
+    body = msgspec.msgpack.encode(answer)
+    signature = key.sign(_covered(request, signer, body))
+    return _SIGNED_ANSWER + tag_of(request) + key.public_key().public_bytes_raw() + signature + body
 
 
-def decode_answer(payload: bytes) -> Answer:
-    return _decode(_body(payload), Answer)
+def verify_answer(
+    payload: bytes, request: bytes, signer: "Ed25519PublicKey"
+) -> tuple[Answer, "Ed25519PublicKey"]:
+    """The answer, and the key that signed it. Whether that is the device's is for the caller to say."""
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    signed = _body(payload, _SIGNED_ANSWER)
+    signature, body = signed[_KEY_BYTES:][:_SIGNATURE_BYTES], signed[_KEY_BYTES + _SIGNATURE_BYTES :]
+    try:
+        key = Ed25519PublicKey.from_public_bytes(signed[:_KEY_BYTES])
+        key.verify(signature, _covered(request, signer, body))
+    except (InvalidSignature, ValueError):
+        raise BadInputError("the answer's signature is wrong") from None
+    return _decode(body, Answer), key
 
 
-def _body(payload: bytes) -> bytes:
+def unsigned_refusal(reason: str, request: bytes) -> bytes:
+    return _FORMAT + tag_of(request) + msgspec.msgpack.encode(Answer("refused", reason))
+
+
+def reason_in(payload: bytes) -> str | None:
+    """What an unsigned refusal says, which anybody may have written."""
+    with suppress(BadInputError):
+        return _decode(_body(payload, _FORMAT), Answer).reason or None
+    return None
+
+
+def _covered(request: bytes, signer: "Ed25519PublicKey", body: bytes) -> bytes:
+    return _SIGNED_ANSWER + hashlib.sha256(request).digest() + signer.public_bytes_raw() + body
+
+
+def _body(payload: bytes, format_: bytes) -> bytes:
     if len(payload) > _LARGEST_MESSAGE:
         raise BadInputError(f"the message is larger than {_LARGEST_MESSAGE:,} bytes")
-    if not payload.startswith(_FORMAT):
-        raise BadInputError(f"the message is not in the format {_FORMAT.decode()}")
+    if not payload.startswith(format_):
+        raise BadInputError(f"the message is not in the format {format_.decode()}")
     return payload[_HEADER_BYTES:]
 
 

@@ -12,12 +12,12 @@ from typing import IO
 from uuid import uuid4
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.transfer import protocol
+from edge_ne.firmware_bridge.transfer.keys import Keyring
 from edge_ne.firmware_bridge.transfer.protocol import (
     Answer,
     Command,
@@ -38,6 +38,7 @@ _FIRST_RETRY, _LONGEST_RETRY = 1.0, 8.0
 _ASK_AGAIN_AFTER = 0.1
 _LONGEST_WORK = 900
 _LONGEST_REASON = 1000
+_AFTER_A_FORGERY = 3  # seconds for the device's own first answer to come, after one that proves nothing
 
 
 class _TooLargeError(EdgeNeError):
@@ -66,13 +67,13 @@ class Remote:
         self,
         link: Link,
         device: str,
-        key: Ed25519PrivateKey,
+        keys: Keyring,
         timeout: float,
         progress: Callable[[int, int], None] = lambda done, total: None,
         cancelled: Event | None = None,
     ) -> None:
         self.device = device
-        self._link, self._key, self._timeout, self._progress = link, key, timeout, progress
+        self._link, self._keys, self._timeout, self._progress = link, keys, timeout, progress
         self._cancelled = cancelled or Event()
         self._topic = device_topic(device, protocol.REQUESTS)
         self._operation, self._nonce = uuid4().hex, b""
@@ -103,8 +104,8 @@ class Remote:
             self.device, True, f"switched to version {manifest.version}{resumed}", manifest.version
         )
 
-    def pull(self, file: IO[bytes]) -> None:
-        """Write a new copy of the device's learning into an empty file."""
+    def pull(self, file: IO[bytes]) -> str | None:
+        """Write a new copy of the device's learning into an empty file, and give its time zone."""
         copy = self.ask(Pull())
         if copy.size > LARGEST_PULL:
             raise EdgeNeError(f"its learning takes {copy.size:,} bytes, and the limit is {LARGEST_PULL:,}")
@@ -112,6 +113,7 @@ class Remote:
             self._progress(file.tell(), copy.size)
             if not file.write(self.ask(Pull(copy.copy, file.tell())).data):
                 raise EdgeNeError("the copy ended early: pull again")
+        return copy.timezone
 
     def rollback(self, *, student: bool = False) -> Outcome:
         answer = self.ask(Hello())
@@ -131,8 +133,7 @@ class Remote:
         while time.monotonic() < deadline:
             answer = self._exchange(Request(self.device, self._nonce, self._operation, command))
             if answer.status == "refused":
-                reason = "".join(filter(str.isprintable, answer.reason[:_LONGEST_REASON]))
-                raise EdgeNeError(f"refused: {reason}")
+                raise EdgeNeError(_refusal(answer.reason))
             had_nonce, self._nonce = bool(self._nonce), answer.nonce
             if answer.status in ("done", "more"):
                 return answer
@@ -141,8 +142,9 @@ class Remote:
 
     def _exchange(self, request: Request) -> Answer:
         tag = os.urandom(protocol.TAG_BYTES)
-        topic, payload = self._topic, protocol.sign(request, tag, self._key)
+        topic, payload = self._topic, protocol.sign(request, tag, self._keys.key)
         deadline, retry_at, wait = time.monotonic() + self._timeout, 0.0, _FIRST_RETRY
+        unproven: BadInputError | None = None
         while (now := time.monotonic()) < deadline and not self._cancelled.is_set():
             if len(payload) > self._link.room(topic):
                 raise _TooLargeError(
@@ -153,10 +155,15 @@ class Remote:
                 retry_at, wait = now + wait, min(2 * wait, _LONGEST_RETRY)
             deliveries = self._link.poll(0.1)
             self._link.acknowledge(deliveries)
-            for message, *_ in deliveries:
-                if protocol.tag_of(message.payload) == tag:
-                    with suppress(BadInputError):
-                        return protocol.decode_answer(message.payload)
+            for answer in (each.message.payload for each in deliveries):
+                try:
+                    if protocol.tag_of(answer) == tag:
+                        return self._verified(answer, payload)
+                except BadInputError as error:
+                    unproven = error
+                    deadline = deadline if self._nonce else min(deadline, now + _AFTER_A_FORGERY)
+        if unproven:
+            raise EdgeNeError(str(unproven))
         silence = f"no answer for {say_duration(self._timeout)}"
         if self._nonce:
             raise EdgeNeError(f"{silence}, part way through: run this again when it is back")
@@ -164,11 +171,32 @@ class Remote:
             f"{silence}: check the id, that it is serving on {self._link.address}, and the broker's ACL"
         )
 
+    def _verified(self, payload: bytes, request: bytes) -> Answer:
+        if reason := protocol.reason_in(payload):
+            raise BadInputError(_refusal(reason))
+        try:
+            answer, key = protocol.verify_answer(payload, request, self._keys.key.public_key())
+        except BadInputError:
+            raise BadInputError(
+                "its answer is not properly signed: upgrade the device to 0.3.0 or later, "
+                "or find out who answers in its place"
+            ) from None
+        if not self._keys.recognises(self.device, key):
+            raise BadInputError(
+                "it answers with another key than before: if it has a new state folder, "
+                f"delete {self._keys.path_of(self.device)}"
+            )
+        return answer
+
+
+def _refusal(reason: str) -> str:
+    return f"refused: {''.join(filter(str.isprintable, reason[:_LONGEST_REASON]))}"
+
 
 def on_each(
     devices: Sequence[str],
     address: Address,
-    key: Ed25519PrivateKey,
+    keys: Keyring,
     timeout: float,
     operation: Callable[[Remote], Outcome],
     progress: Callable[[str, int, int], None],
@@ -180,7 +208,7 @@ def on_each(
     def attempt(device: str) -> Outcome:
         try:
             with Link(address, [answers[device]]) as link:
-                return operation(Remote(link, device, key, timeout, partial(progress, device), cancelled))
+                return operation(Remote(link, device, keys, timeout, partial(progress, device), cancelled))
         except (EdgeNeError, OSError) as error:
             return Outcome(device, False, str(error))
 

@@ -1,16 +1,17 @@
 """A client of a cluster, whose failures are told in edge-ne's words."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
 from tempfile import TemporaryDirectory
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster
 
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.version import VERSION
 
 _PATIENCE = 30  # seconds, for a scheduler to answer and for its first worker to come
 _HELD = 32 << 20  # bytes of results in each local worker. More waits on disk.
@@ -36,7 +37,7 @@ def connected(workers: int | None, address: str | None) -> Iterator[Client]:
         target = address or _local_cluster(stack, workers or 1)
         try:
             client = stack.enter_context(Client(target, timeout=_PATIENCE, set_as_default=False))
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
+        except (OSError, ValueError, TypeError, RuntimeError, asyncio.TimeoutError) as error:
             raise EdgeNeError(
                 f"no Dask scheduler answers at {address} ({error}): give its address, as in tcp://HOST:8786"
             ) from None
@@ -74,19 +75,19 @@ def _local_cluster(stack: ExitStack, workers: int) -> LocalCluster:
 
 def _check_workers(client: Client) -> None:
     def installed() -> str | None:
-        from importlib import metadata  # It is sent whole, since a worker may lack this module.
+        from importlib import import_module, util  # It is sent whole, since a worker may lack this module.
 
-        return next((each.version for each in metadata.distributions(name="edge-ne")), None)
+        return import_module("edge_ne").__version__ if util.find_spec("edge_ne") else None
 
     try:
         client.wait_for_workers(1, _PATIENCE)
-    except TimeoutError:
+    except asyncio.TimeoutError:  # Before Python 3.11 it is not the built-in one.
         raise EdgeNeError(
             "the cluster has no worker: start one with `dask worker ADDRESS --nthreads 1`"
         ) from None
     for worker, found in client.run(installed, on_error="ignore").items():
-        if found != version("edge-ne"):
+        if found != VERSION:
             raise EdgeNeError(
                 f"the worker at {worker} has {f'edge-ne {found}' if found else 'no edge-ne'}: "
-                f"install edge-ne[cpu,cluster] {version('edge-ne')} there"
+                f"install edge-ne[cpu,cluster] {VERSION} there"
             )

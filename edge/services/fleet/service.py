@@ -17,6 +17,7 @@ from edge_ne.edge.services.fleet import changes
 from edge_ne.edge.services.fleet.changes import Switch
 from edge_ne.edge.storage import copies
 from edge_ne.edge.storage.models import MODELS, sweep
+from edge_ne.edge.storage.privacy import KEY_FILE, keep_secret
 from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.firmware_bridge.mqtt.link import Delivery
 from edge_ne.firmware_bridge.transfer import protocol
@@ -38,14 +39,18 @@ class _Job(NamedTuple):
 class Fleet(Service):
     """Answers each request at once. Slow work is one job at a time, which the sender asks after."""
 
+    name = "the fleet service"
+
     def __init__(self, daemon: Host) -> None:
         self._daemon, self._folder, self._models = daemon, daemon.folder, daemon.folder / MODELS
         self.topics = [daemon.topic(protocol.REQUESTS)]
         self._trusted = []
         if daemon.config.trust:
-            from edge_ne.firmware_bridge.transfer.keys import load_public_key
+            from edge_ne.firmware_bridge.transfer import keys
 
-            self._trusted = [load_public_key(Path(path)) for path in daemon.config.trust]
+            self._trusted = [keys.load_public_key(Path(path)) for path in daemon.config.trust]
+            keep_secret(daemon.folder / KEY_FILE, keys.new_private_key())
+            self._key = keys.load_private_key(daemon.folder / KEY_FILE)
         self._nonce = os.urandom(_NONCE_BYTES)
         self._thread = ThreadPoolExecutor(1, "fleet")
         self._job: _Job | None = None
@@ -57,11 +62,12 @@ class Fleet(Service):
         if message.retained:
             return
         try:
-            answer = self._answer(protocol.verify(message.payload, self._trusted, daemon.device))
+            request, signer = protocol.verify(message.payload, self._trusted, daemon.device)
         except BadInputError as error:
             daemon.reject(message.topic, str(error))
-            answer = Answer("refused", str(error))
-        payload = protocol.encode_answer(answer, protocol.tag_of(message.payload))
+            payload = protocol.unsigned_refusal(str(error), message.payload)
+        else:
+            payload = protocol.sign_answer(self._answer(request), message.payload, signer, self._key)
         daemon.link.publish(daemon.topic(protocol.ANSWERS), payload, qos=0)
 
     def tick(self) -> None:
@@ -138,12 +144,12 @@ class Fleet(Service):
         return self._prepare(request, changes.prepare_rollback, self._site.previous_model)
 
     def _pull(self, request: Request) -> Answer:
-        state = self._daemon.view.own_learning()
+        state, zone = self._daemon.view.own_learning(), self._site.timezone
 
         def copy() -> Answer:
             path = copies.keep_copy(self._folder, state)
             log.info("made a copy of the learning for a pull")
-            return Answer("done", copy=path.name, size=path.stat().st_size)
+            return Answer("done", copy=path.name, size=path.stat().st_size, timezone=zone)
 
         return self._start(request, copy)
 

@@ -2,97 +2,110 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from edge_ne.edge.daemon.service import Host, Service
-from edge_ne.edge.services.notify.letters import Letter, Situation, Told, next_letter
-from edge_ne.edge.services.notify.targets import Errand, Target, find_targets
+from edge_ne.edge.services.notify.notifications import Notification, Situation, Told, next_notification
+from edge_ne.edge.services.notify.targets import Job, Target, find_targets
 from edge_ne.trainer.core.errors import EdgeNeError, Problem
 
 _FIRST_RETRY, _LONGEST_RETRY = 2, 300  # seconds, doubling from one to the other
 _GRAVE_AFTER = 6  # failures in a row, which take about a minute
 _STEADY = 120  # seconds for which the daemon must be unwell, or well again, before anyone is told
-_LAST_WAIT = 5  # seconds for a notification that is under way when the daemon stops
+_LAST_WAIT = 20  # seconds for what is under way when the daemon stops. Docker waits 30 s in compose.yaml.
 _SHORTEST_REMINDER = 60  # seconds
+_SENDERS_A_URL = 3  # at once. Each is a process of some 60 MB.
 _PROBLEM = "notify "
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Round:
+class _Delivery:
+    """How sending to one target is going."""
+
     target: Target
-    under_way: tuple[Letter, Errand] | None = None
+    under_way: tuple[Notification, Job] | None = None
     failures: int = 0
     cause: str = ""
     next_try: float = 0.0
 
 
 class Notifier(Service):
+    name = "sending notifications"
+
     def __init__(self, daemon: Host) -> None:
         self._daemon, self._config = daemon, daemon.config
         if 0 < (self._config.remind or 0) < _SHORTEST_REMINDER:
             raise EdgeNeError("reminders must be a minute or more apart: write a duration such as 2h")
-        self._rounds = [_Round(target) for target in find_targets(daemon.config.notify_urls)]
-        self._told = daemon.book("notified", Told)
+        targets, self._bad_urls = find_targets(daemon.config.notify_urls)
+        self._deliveries = [_Delivery(target) for target in targets]
+        self._told = told = daemon.book("notified", Told)
         afresh = Told(closed=max(daemon.view.closed_incidents(), default=0))
-        ids = (each.target.id for each in self._rounds)
-        self._told.replace_all({id_: self._told.get(id_, afresh) for id_ in ids})
+        # Up to release 0.2.0, a URL's recipients shared one row.
+        told.replace_all({each.id: told.get(each.id) or told.get(each.url_id, afresh) for each in targets})
         self._is_unwell, self._steady_from = False, time.monotonic() + _STEADY
 
     def problems(self) -> Iterator[Problem]:
-        for number, each in enumerate(self._rounds, 1):
+        yield from self._bad_urls
+        for number, each in enumerate(self._deliveries, 1):
             if each.failures:
                 cause = f"{each.target.name} takes no notifications, as {each.cause}"
                 fix = "check it with `edge-ne doctor --send-test`. They are kept, and tried again"
                 yield Problem(f"{_PROBLEM}{number}", cause, fix, grave=each.failures >= _GRAVE_AFTER)
 
     def tick(self) -> None:
-        if not self._rounds:
+        if not self._deliveries:
             return
-        for each in self._rounds:
+        for each in self._deliveries:
             if each.under_way and each.under_way[1].is_over:
                 self._finish(each)
-        daemon, config, now = self._daemon, self._config, time.time()
-        trouble = self._trouble()
-        if config.quiet_hours and config.quiet_hours.holds(datetime.fromtimestamp(now, config.zone).time()):
-            return
-        incidents = daemon.view.open_incidents(), daemon.view.closed_incidents()
-        situation = Situation(daemon.device, config.zone, now, *incidents, trouble)
-        for each in self._rounds:
-            is_free = not each.under_way and time.monotonic() >= each.next_try
-            if is_free and (letter := next_letter(self._told[each.target.id], situation, config.remind)):
-                each.under_way = letter, Errand.sending(letter, each.target)
-            elif is_free:
-                each.failures = 0
+        daemon, now, trouble = self._daemon, time.time(), self._trouble()
+        view, quiet_hours = daemon.view, self._config.quiet_hours
+        if not (quiet_hours and quiet_hours.holds(datetime.fromtimestamp(now, view.zone).time())):
+            incidents = view.open_incidents(), view.closed_incidents()
+            self._send(Situation(daemon.device, view.zone, now, *incidents, trouble, view.failures()))
 
     def close(self) -> None:
         deadline = time.monotonic() + _LAST_WAIT
-        for each in self._rounds:
+        for each in self._deliveries:
             self._finish(each, max(deadline - time.monotonic(), 0))
 
-    def _finish(self, round_: _Round, patience: float = 0) -> None:
-        if not round_.under_way:
+    def _send(self, situation: Situation) -> None:
+        senders = Counter(each.target.url for each in self._deliveries if each.under_way)
+        for each in sorted(self._deliveries, key=lambda each: each.next_try):
+            target = each.target
+            if each.under_way or time.monotonic() < each.next_try or senders[target.url] >= _SENDERS_A_URL:
+                continue
+            told, remind = self._told[target.id], self._config.remind
+            if due := next_notification(told, situation, remind, one_by_one=target.has_incidents):
+                each.under_way = due, Job.sending(due, target)
+                senders[target.url] += 1
+            else:
+                each.failures = 0
+
+    def _finish(self, delivery: _Delivery, patience: float = 0) -> None:
+        if not delivery.under_way:
             return
-        (letter, errand), round_.under_way = round_.under_way, None
-        if cause := errand.answer(patience):
-            round_.next_try = time.monotonic() + min(
-                _FIRST_RETRY * 2 ** min(round_.failures, 10), _LONGEST_RETRY
-            )
-            round_.failures, round_.cause = round_.failures + 1, cause
+        (notification, job), delivery.under_way = delivery.under_way, None
+        if cause := job.answer(patience):
+            wait = min(_FIRST_RETRY * 2 ** min(delivery.failures, 10), _LONGEST_RETRY)
+            delivery.next_try = time.monotonic() + wait
+            delivery.failures, delivery.cause = delivery.failures + 1, cause
         else:
-            round_.failures, self._told[round_.target.id] = 0, letter.told
+            delivery.next_try, delivery.failures = time.monotonic(), 0
+            self._told[delivery.target.id] = notification.told
             self._daemon.commit()
-            log.info("told %s: %s", round_.target.name, letter.title)
+            log.info("told %s: %s", delivery.target.name, notification.title)
 
     def _trouble(self) -> str | None:
         """That one target fails is news only if there is another to tell."""
+        has_another = len(self._deliveries) > 1 or self._bad_urls
         problems = (each for each in self._daemon.problems if each.grave)
-        grave = next(
-            (each for each in problems if len(self._rounds) > 1 or not each.name.startswith(_PROBLEM)), None
-        )
+        grave = next((each for each in problems if has_another or not each.name.startswith(_PROBLEM)), None)
         if bool(grave) != self._is_unwell:
             self._is_unwell, self._steady_from = bool(grave), time.monotonic() + _STEADY
         return None if time.monotonic() < self._steady_from else str(grave or "")

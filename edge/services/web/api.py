@@ -35,7 +35,6 @@ def _status(view: View, _: Query) -> object:
         "broker": str(daemon.link.address),
         "problem": view.problem(),
         "time": format_instant(time.time()),
-        "timezone": str(daemon.config.zone),
         "offline_sources": heapq.nsmallest(_MOST_SOURCES_NAMED, snapshot.site.offline),
         "kinds": alert_titles(),
         "endings": sorted(endings()),

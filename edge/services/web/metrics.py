@@ -17,6 +17,7 @@ _FROM_STATUS = (
     (CounterMetricFamily, "rejected", "Bad messages and rows."),
     (CounterMetricFamily, "refused_expectations", "Expectations not opened because of limits.expectations."),
     (CounterMetricFamily, "evicted_types", "Types dropped because of limits.types."),
+    (CounterMetricFamily, "failures", "Errors in parts of edge-ne itself."),
     (GaugeMetricFamily, "types", "Event types known."),
     (GaugeMetricFamily, "rules", "Confirmed and hand-written rules."),
     (GaugeMetricFamily, "alerting_rules", "Rules that may alert."),
@@ -56,8 +57,8 @@ class Metrics(Collector):
 
     def _learning(self, snapshot: Snapshot) -> Iterator[Metric]:
         status = snapshot.status
-        about = {"device": self._view.daemon.device, "provider": status.provider}
-        yield InfoMetricFamily("edge_ne", "The device and its provider.", about)
+        about = {"device": self._view.daemon.device, "provider": status.provider, "version": status.version}
+        yield InfoMetricFamily("edge_ne", "The device, its provider and its release.", about)
         for family, name, meaning in _FROM_STATUS:
             yield family(f"edge_ne_{name}", meaning, getattr(status, name))
         yield GaugeMetricFamily(

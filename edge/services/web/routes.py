@@ -1,17 +1,19 @@
 """The WSGI application: what each path answers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from importlib.resources import files
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl
+from typing import Any
 
 import msgspec
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound, Unauthorized
+from werkzeug.utils import redirect
 
 from edge_ne.edge.services.actions import ACTION, UnfitActionError
 from edge_ne.edge.services.web.api import ROUTES
-from edge_ne.edge.services.web.guard import Guard, RefusedError
+from edge_ne.edge.services.web.guard import Guard
 from edge_ne.edge.services.web.queries import NotFoundError, Query
 from edge_ne.edge.services.web.view import UnavailableError, View
 from edge_ne.firmware_bridge.messages import BadInputError, decode
@@ -27,93 +29,95 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     UnfitActionError: HTTPStatus.CONFLICT,
     UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-)
-_HEADERS = [
-    ("Cache-Control", "no-store"),
-    ("Content-Security-Policy", _POLICY),
-    ("Cross-Origin-Resource-Policy", "same-origin"),
-    ("Referrer-Policy", "no-referrer"),
-    ("X-Content-Type-Options", "nosniff"),
-]
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
-class _Response(NamedTuple):
-    body: bytes
-    media: str
-    status: HTTPStatus = HTTPStatus.OK
-
-
-def _json(value: object, status: HTTPStatus = HTTPStatus.OK) -> _Response:
-    return _Response(msgspec.json.encode(value), "application/json", status)
-
-
-def _refusal(status: HTTPStatus, cause: object) -> _Response:
-    return _json({"error": str(cause)}, status)
+def _json(value: object, status: int | None = HTTPStatus.OK) -> Response:
+    return Response(msgspec.json.encode(value), status, mimetype="application/json")
 
 
 class Routes:
-    def __init__(self, view: View, host: str) -> None:
-        config = view.daemon.config
-        self._view, self._guard = view, Guard(config, host)
-        self._prefix = "".join(f"/{part}" for part in config.http_prefix.split("/") if part)
+    def __init__(self, view: View, guard: Guard) -> None:
+        self._view, self._guard, self._config = view, guard, view.daemon.config
+        self._prefix = "".join(f"/{part}" for part in self._config.http_prefix.split("/") if part)
         if not _PREFIX.fullmatch(self._prefix):
             raise EdgeNeError(
-                f"{config.http_prefix!r} is not a prefix for the page: write one such as /edge-ne"
+                f"{self._config.http_prefix!r} is not a prefix for the page: write one such as /edge-ne"
             )
         self._files = {
-            f"/{file.name}": _Response(file.read_bytes(), _MEDIA[suffix])
+            f"/{file.name}": (file.read_bytes(), _MEDIA[suffix])
             for file in files("edge_ne.edge.services.web").joinpath("static").iterdir()
             if (suffix := file.name.rpartition(".")[2]) in _MEDIA
         }
         self._files["/"] = self._files["/index.html"]
 
-    def __call__(self, request: dict[str, Any], start: Callable[..., object]) -> list[bytes]:
+    def __call__(self, environment: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
+        request = Request(environment)
+        path = request.path.removeprefix(
+            self._prefix if f"{request.path}/".startswith(f"{self._prefix}/") else ""
+        )
         try:
-            body, media, status = self._answer(request)
-        except RefusedError as error:
-            body, media, status = _refusal(error.status, error)
+            response = self._answer(request, path)
+        except HTTPException as error:
+            asks_for_token = isinstance(error, Unauthorized) and path == "/"
+            response = self._file("/login.html") if asks_for_token else _json({"error": error.description})
+            response.status_code = error.code or HTTPStatus.BAD_REQUEST
+            response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
         except tuple(_STATUSES) as error:
-            body, media, status = _refusal(_STATUSES[type(error)], error)
-        headers = [("Content-Type", f"{media}; charset=utf-8"), ("Content-Length", str(len(body))), *_HEADERS]
-        is_action = self._view.daemon.config.actions and request["PATH_INFO"].endswith(_ACTION)
-        headers.append(("Allow", "POST" if is_action else "GET, HEAD"))
-        if status is HTTPStatus.FOUND:
-            headers.append(("Location", f"{self._prefix}/"))
-        elif status is HTTPStatus.UNAUTHORIZED:
-            headers.append(("WWW-Authenticate", "Bearer"))
-        start(f"{status.value} {status.phrase}", headers)
-        return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
+            response = _json({"error": str(error)}, _STATUSES[type(error)])
+        response.headers.update(_HEADERS)
+        return response(environment, start)
 
-    def _answer(self, request: dict[str, Any]) -> _Response:
-        self._guard.check_reader(request)
-        path, method = request["PATH_INFO"], request["REQUEST_METHOD"]
-        # The page's links are relative, so it needs the last slash.
-        if self._prefix and path == self._prefix:
-            return _Response(b"", "text/plain", HTTPStatus.FOUND)
-        path = path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
-        if (method, path) == ("POST", _ACTION):
+    def _answer(self, request: Request, path: str) -> Response:
+        if not path:  # The page's links are relative, so it needs the last slash.
+            return redirect(f"{self._prefix}/?{request.query_string.decode('latin-1')}".rstrip("?"))
+        if (request.method, path) == ("POST", _ACTION) and self._config.actions:
+            self._guard.check_reader(request)
             self._guard.check_actor(request)
-            self._view.act(decode(request["wsgi.input"].read(), ACTION))
+            self._view.act(decode(request.get_data(), ACTION))
             return _json({"done": True})
-        if method not in ("GET", "HEAD"):
-            return _refusal(
-                HTTPStatus.METHOD_NOT_ALLOWED, f"this is read-only: actions are posted to {_ACTION}"
+        if request.method not in ("GET", "HEAD"):
+            cause = (
+                f"but {_ACTION} is read-only" if self._config.actions else "is read-only without --actions"
             )
+            raise MethodNotAllowed(["GET", "HEAD"], f"everything here {cause}")
         if path == "/healthz":
-            problem = self._view.problem()
-            status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
-            return _json(
-                {"healthy": not problem, "problem": problem, "problems": self._view.daemon.problems}, status
-            )
+            return self._health(request)
+        self._guard.check_reader(request)
         if path == "/metrics":
             from edge_ne.edge.services.web.metrics import Metrics  # Most sites are spared its library.
 
-            return _Response(Metrics(self._view).text(), "text/plain; version=0.0.4")
+            return Response(Metrics(self._view).text(), mimetype="text/plain; version=0.0.4")
         if path in ROUTES:
-            query = msgspec.convert(dict(parse_qsl(request.get("QUERY_STRING", ""))), Query, strict=False)
-            return _json(ROUTES[path](self._view, query))
-        known = ", ".join(["/", "/healthz", "/metrics", *ROUTES])
-        return self._files.get(path) or _refusal(HTTPStatus.NOT_FOUND, f"the paths are {known}")
+            return _json(
+                ROUTES[path](self._view, msgspec.convert(request.args.to_dict(), Query, strict=False))
+            )
+        if path not in self._files:
+            raise NotFound(f"the paths are {', '.join(['/', '/healthz', '/metrics', *ROUTES])}")
+        self._guard.remember(request, response := self._file(path))
+        return response
+
+    def _health(self, request: Request) -> Response:
+        """Anybody may ask whether it is healthy. Why not can show that a home is empty."""
+        problem = self._view.problem()
+        status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
+        try:
+            self._guard.check_reader(request)
+        except HTTPException:
+            return _json({"healthy": not problem}, status)
+        return _json(
+            {"healthy": not problem, "problem": problem, "problems": self._view.daemon.problems}, status
+        )
+
+    def _file(self, path: str) -> Response:
+        content, media = self._files[path]
+        return Response(content, mimetype=media)

@@ -12,6 +12,7 @@ from waitress.server import create_server
 
 from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.daemon.service import Host, Service
+from edge_ne.edge.services.web.guard import Guard
 from edge_ne.edge.services.web.routes import Routes
 from edge_ne.edge.services.web.view import View
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -24,7 +25,6 @@ _LIMITS: dict[str, Any] = {
     "cleanup_interval": 2,
     "max_request_header_size": 16_384,
     "max_request_body_size": 4096,
-    "clear_untrusted_proxy_headers": False,  # They are never believed, but they show that there is a proxy.
 }
 
 log = logging.getLogger(__name__)
@@ -43,13 +43,16 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 class WebPage(Service):
+    name = "the web page"
+
     def __init__(self, daemon: Host) -> None:
         host, port = parse_address(daemon.config.http or "")
         self._view = View(daemon)
         self._channels: dict[int, Any] = {}
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request waits.
+        guard = Guard(daemon.config, host, daemon.folder)
         self._server: Any = create_server(
-            Routes(self._view, host),
+            Routes(self._view, guard),
             self._channels,
             sockets=[_listen(host, port)],
             ident="edge-ne",
@@ -58,7 +61,7 @@ class WebPage(Service):
         )
         self._thread = Thread(target=self._server.run, name="web", daemon=True)
         self._thread.start()
-        log.info("the web page is at http://%s:%d", f"[{host}]" if ":" in host else host, port)
+        log.info("the web page is at %s", guard.link(port))
 
     def tick(self) -> None:
         self._view.beat()

@@ -1,4 +1,4 @@
-"""What happens when the disk, the clock or a thread fails."""
+"""What happens when the disk or the clock fails."""
 
 import os
 import resource
@@ -11,7 +11,6 @@ from edge_ne.benchmarks.plant import plant
 from edge_ne.benchmarks.reliability.faults import run_faults
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Limits
 from edge_ne.edge.daemon.outbox import Outbox
-from edge_ne.edge.engine.study import Analyst
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.trainer.core.events import Event
@@ -51,20 +50,6 @@ def test_a_state_that_cannot_be_written_is_named(tmp_path):
     done = run("serve", "--state", folder, check=False)
     assert done.returncode == 1
     assert f"cannot write the state in {folder}" in done.stderr
-
-
-def test_the_daemon_ends_if_its_worker_dies(mosquitto, observe, tmp_path, monkeypatch):
-    def fail(*_):
-        raise MemoryError("in the worker")
-
-    monkeypatch.setattr(Analyst, "study", fail)
-    with daemon_in_a_thread(tmp_path / "dev", Config(broker=mosquitto.url, device="dev")) as (_, running):
-        site = observe(mosquitto.port)
-        site.publish("events/all", native(stream(a=irregular(3))))
-        with pytest.raises(MemoryError, match="in the worker"):
-            running.result(60)
-    assert site.wait("status", lambda status: not status["online"])
-    assert read_state(tmp_path / "dev").knowledge.events == 3
 
 
 @pytest.mark.parametrize("jump", [7200, -7200])

@@ -5,7 +5,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from edge_ne.firmware_bridge.mqtt.broker import free_port
-from tests.live import until
+from tests.live import run, until
 
 
 def rule(head, within="200ms"):
@@ -78,3 +78,19 @@ def test_a_wait_that_is_open_outlasts_it_on_the_embedded_broker(serve, observe, 
     observer.wait("expected")
     reload(daemon, config, rule("full", "4s") + "[alerts]\nbudget = 2")
     assert observer.wait("alerts")["head"] == "full"
+
+
+def test_the_command_says_whether_the_daemon_took_its_config(mosquitto, serve, observe, config):
+    daemon = serve("--broker", mosquitto.url, "--config", config, "--grace", "100ms")
+    observer, command = observe(mosquitto.port), ("reload", "--state", daemon.state)
+    config.write_text("timezone = 'Mars/Olympus'")
+    refused = run(*command, check=False)
+    assert (refused.returncode, "Mars/Olympus" in refused.stderr) == (1, True)
+
+    config.write_text(rule("new"))
+    assert "has read its config again" in run(*command).stdout
+    observer.publish("events/pump", {})
+    assert observer.wait("alerts")["head"] == "new"
+    daemon.stop()
+    assert "no daemon is running" in run(*command, check=False).stderr
+    assert not list(daemon.state.glob("reload*"))

@@ -6,7 +6,7 @@ import pytest
 from edge_ne.edge.storage.store import read_state
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
 from edge_ne.firmware_bridge.mqtt.link import Link
-from edge_ne.firmware_bridge.transfer.keys import generate_keys, load_private_key
+from edge_ne.firmware_bridge.transfer.keys import Keyring, generate_keys
 from edge_ne.firmware_bridge.transfer.protocol import ANSWERS
 from edge_ne.firmware_bridge.transfer.sender import Remote
 from tests.edge.fleet.sites import exported, pairs, quiet, trained
@@ -17,7 +17,7 @@ class Keys(NamedTuple):
     public: object
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def keys(tmp_path_factory):
     return Keys(*generate_keys(tmp_path_factory.mktemp("keys")))
 
@@ -40,7 +40,7 @@ def remote(keys):
     @contextmanager
     def connect(url, device="dev", key=keys.private, progress=quiet, timeout=60):
         with Link(Address.parse(url), [device_topic(device, ANSWERS)]) as link:
-            yield Remote(link, device, load_private_key(key), timeout, progress)
+            yield Remote(link, device, Keyring(key), timeout, progress)
 
     return connect
 

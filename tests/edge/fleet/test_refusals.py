@@ -23,6 +23,11 @@ def heard(observer, topic):
     return [message.payload for message in list(observer.heard) if message.topic == topic]
 
 
+def unchecked(answer):
+    """Without its format, its tag, and any key and signature."""
+    return msgspec.msgpack.decode(answer[108 if answer.startswith(b"ENF2") else 12 :], type=protocol.Answer)
+
+
 def resend(observer, payload):
     """Publish a request as it is, and give the answer."""
 
@@ -33,7 +38,7 @@ def resend(observer, payload):
 
     before = len(answers())
     observer.publish(REQUESTS, payload)
-    return protocol.decode_answer(until(lambda: answers()[before:])[0])
+    return unchecked(until(lambda: answers()[before:])[0])
 
 
 def rewritten(source, path, change=lambda model: None, **metadata):
@@ -96,7 +101,7 @@ def test_each_bad_push_is_refused_with_its_reason(
         still_serving()
 
     key = load_private_key(keys.private)
-    nonce = protocol.decode_answer(heard(observer, ANSWERS)[-1]).nonce
+    nonce = unchecked(heard(observer, ANSWERS)[-1]).nonce
     for_another = protocol.sign(Request("hall", nonce, "", Push(manifest)), b"another!", key)
     assert "signed for another device, 'hall'" in resend(observer, for_another).reason
     chunk = protocol.sign(Request("dev", nonce, "", Push(manifest, 0, b"abc")), b"changed!", key)
@@ -135,14 +140,14 @@ def test_each_device_has_its_own_outcome(tmp_path, mosquitto, serve, keys, model
     wary = serve("--broker", mosquitto.url, device="wary")
     fleet = "--device=good", "--device=wary", "--broker", mosquitto.url
     for command in (
-        ("push", models["pump"], "--device=absent", "--timeout=5s"),
+        ("push", models["pump"], "--device=absent", "--timeout=6s"),
         ("pull", "--out", tmp_path / "pulled"),
         ("rollback",),
     ):
         done = run(*command, *fleet, "--key", keys.private, check=False)
         assert (done.returncode, done.stdout[:5]) == (1, "good:")
         assert "wary: refused: the device trusts no key" in done.stderr
-        assert ("absent: no answer for 5 s" in done.stderr) == (command[0] == "push")
+        assert ("absent: no answer for 6 s" in done.stderr) == (command[0] == "push")
     assert {path.name for path in wary.state.iterdir()}.isdisjoint({"models", "pulled"})
 
 
@@ -160,7 +165,7 @@ def test_any_change_to_a_request_is_noticed(keys):
     key, trusted = load_private_key(keys.private), [load_public_key(keys.public)]
     request = Request("dev", bytes(16), "push", Push(Manifest(1, 3, "a" * 64), 0, b"abc"))
     payload = protocol.sign(request, bytes(8), key)
-    assert protocol.verify(payload, trusted, "dev") == request
+    assert protocol.verify(payload, trusted, "dev").request == request
     for place in range(len(payload)):
         for changed in (
             payload[:place],
@@ -194,7 +199,7 @@ def test_a_malformed_manifest_is_refused_though_it_is_signed(keys):
         part = rng.choice([request, request["command"], request["command"]["manifest"]])
         part[rng.choice(list(part))] = rng.choice(odd)
         try:
-            command = protocol.verify(protocol.sign(request, bytes(8), key), trusted, "dev").command
+            command = protocol.verify(protocol.sign(request, bytes(8), key), trusted, "dev").request.command
         except BadInputError:
             refused += 1
             continue

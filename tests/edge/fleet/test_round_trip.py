@@ -218,7 +218,7 @@ def test_a_pull_leaves_out_the_model_and_spares_other_learning(
 
 
 def test_the_documented_acl_lets_each_do_its_part_and_no_more(
-    tmp_path, start_mosquitto, serve, keys, models, push, remote
+    tmp_path, start_mosquitto, serve, observe, keys, models, push, remote
 ):
     page = (Path(__file__).parents[3] / "docs" / "fleet.md").read_text()
     (acl := tmp_path / "acl").write_text(re.search(r"```acl\n(.*?)```", page, re.DOTALL)[1])
@@ -227,7 +227,9 @@ def test_the_documented_acl_lets_each_do_its_part_and_no_more(
         subprocess.run(["mosquitto_passwd", "-b", passwords, user, "secret"], check=True)
     broker = start_mosquitto(extra=f"password_file {passwords}\nacl_file {acl}")
     url = broker.url.replace("//", "//{}:secret@").format
-    device, events = serve("--broker", url("hall"), "--trust", keys.public, device="hall"), pairs(5)
+    (config := tmp_path / "hall.toml").write_text("[[rule]]\nbody = 'ask'\nhead = 'tell'\nwithin = '100ms'")
+    options = "--trust", keys.public, "--config", config, "--grace", "100ms", "--home-assistant", "--actions"
+    device, events = serve("--broker", url("hall"), *options, device="hall"), pairs(5)
 
     run("replay", write_log(tmp_path / "log.csv", events), "--broker", url("sensors"))
     until(lambda: device.events == len(events))
@@ -238,4 +240,12 @@ def test_the_documented_acl_lets_each_do_its_part_and_no_more(
     for user in ("shed", "sensors"):
         with pytest.raises(EdgeNeError, match="no answer"):
             push(url(user), models["pump"], device="hall", timeout=0.5)
+    workstation, sensors = (observe(broker.port, "edge-ne/#", user) for user in ("workstation", "sensors"))
+    sensors.publish("events/ask", {})
+    workstation.wait("incidents", device="hall")
+    workstation.publish("edge-ne/hall/action", {"action": "freeze"})
+    workstation.wait("notices", lambda notice: notice["kind"] == "frozen", device="hall")
+    assert workstation.on("alerts", "hall")
+    assert not sensors.heard
+    run("doctor", "--broker", url("hall"), "--state", device.state, "--provider", "numpy")
     assert "ACL" not in device.log

@@ -46,11 +46,16 @@ class Site:
         self._thread = Thread(target=run)
         self._thread.start()
         self.daemon = opened.result()
+        made = folder / "token"
+        self.token = config.token or (made.read_text().strip() if made.exists() else None)
+        self.link = f"{self.url}/?token={self.token}"
         until(lambda: self.daemon.link.connected)
 
-    def fetch(self, path, **options):
+    def fetch(self, path, headers=(), *, anonymous=False, **options):
+        bearer = {"Authorization": f"Bearer {self.token}"} if self.token and not anonymous else {}
+        request = Request(self.url + path, headers=bearer | dict(headers), **options)
         try:
-            response = build_opener(ProxyHandler({})).open(Request(self.url + path, **options), timeout=60)
+            response = build_opener(ProxyHandler({})).open(request, timeout=60)
         except HTTPError as error:
             response = error
         with response:

@@ -2,12 +2,8 @@ import json
 
 import pytest
 
-from edge_ne.edge.config import Config
-from edge_ne.edge.services.web.guard import Guard
-from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import read_instant
 
-TOKEN = "0123456789abcdef"
 JSON = {"Content-Type": "application/json"}
 
 
@@ -63,14 +59,10 @@ def test_an_action_that_makes_no_sense_is_refused_with_the_cause(start_troubled_
     assert site.ask("incident", id=id_) == before
 
 
-def test_nothing_but_the_page_itself_or_a_local_program_can_act(start_site):
+def test_no_other_site_can_act_even_with_the_browsers_cookie(start_site):
     site = start_site(actions=True)
     for headers, status in [
-        (JSON | {"Origin": "http://elsewhere.example"}, 403),
-        (JSON | {"Origin": "null"}, 403),
         (JSON | {"Sec-Fetch-Site": "same-site"}, 403),
-        (JSON | {"Host": "rebound.example", "Origin": "http://rebound.example"}, 421),
-        (JSON | {"X-Forwarded-For": "192.0.2.7"}, 403),
         ({"Content-Type": "text/plain"}, 415),
         ({"Content-Type": "application/x-www-form-urlencoded"}, 415),
     ]:
@@ -78,21 +70,6 @@ def test_nothing_but_the_page_itself_or_a_local_program_can_act(start_site):
     assert site.fetch("/api/action?action=freeze")[0] == 404
     assert not site.ask("status")["frozen"]
     assert post(site, {"action": "freeze"}, JSON | {"Origin": site.url}) == (200, None)
-
-
-def test_a_token_is_asked_of_every_action_and_never_shown(start_site):
-    site = start_site(actions=True, token=TOKEN)
-    for given in ({}, {"Authorization": f"Bearer {TOKEN[:-1]}"}, {"Authorization": "Bearer é"}):
-        assert post(site, {"action": "freeze"}, JSON | given)[0] == 401
-    assert not site.ask("status")["frozen"]
-    assert post(site, {"action": "freeze"}, JSON | {"Authorization": f"Bearer {TOKEN}"}) == (200, None)
-    assert TOKEN not in site.fetch("/api/status")[2]
-
-
-@pytest.mark.parametrize(("token", "cause"), [(None, "need a token"), ("short", "16 or more")])
-def test_actions_beyond_loopback_need_a_good_token(token, cause):
-    with pytest.raises(EdgeNeError, match=cause):
-        Guard(Config(actions=True, token=token), "192.0.2.1")
 
 
 def test_every_path_is_served_under_a_prefix_too(start_site):

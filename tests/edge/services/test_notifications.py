@@ -77,9 +77,7 @@ def test_what_is_due_while_the_server_is_down_arrives_after_a_kill_and_no_secret
 def test_a_server_that_never_answers_holds_up_neither_the_stream_nor_another_target(start, observer, webhook):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         mute.settimeout(60)
-        start(
-            "--notify", f"json://127.0.0.1:{mute.getsockname()[1]}/?rto=50", "--notify", webhook.start().url
-        )
+        start("--notify", f"json://127.0.0.1:{mute.getsockname()[1]}/", "--notify", webhook.start().url)
         observer.publish("events/job/started", {"key": "first"})
         with mute.accept()[0]:
             observer.publish("events/job/started", {"key": "second"})

@@ -34,7 +34,7 @@ def press(page, target):
 def test_an_incident_is_found_understood_and_dealt_with(page, start_troubled_site, width, by_keyboard):
     site, id_ = start_troubled_site(actions=True)
     page.set_viewport_size({"width": width, "height": 740})
-    page.goto(site.url)
+    page.goto(site.link)
     panel, dialog = page.locator("#incidents-panel"), page.get_by_role("dialog")
 
     def use(name, within=panel):
@@ -75,13 +75,15 @@ def test_the_site_is_set_away_and_frozen_with_a_token_under_a_prefix(page, start
     requested, modes, dialog = [], page.locator("#modes"), page.get_by_role("dialog")
     page.on("request", lambda request: requested.append(request.url))
     page.goto(f"{site.url}/barn")
+    for token in ("guess", TOKEN):
+        expect(page.get_by_text("The token is missing or wrong")).to_be_visible()
+        page.get_by_label("Token").fill(token)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{site.url}/barn/")
+    page.reload()
     modes.get_by_role("button", name="Away").click()
     dialog.get_by_role("button", name="Away").click()
-    for token, refusal in (("guess", "asks for its token"), (TOKEN, "missing or wrong")):
-        expect(dialog.get_by_role("alert")).to_contain_text(refusal)
-        assert site.ask("status")["mode"] == "home"
-        dialog.get_by_label("Token").fill(token)
-        page.keyboard.press("Enter")
     expect(modes).to_contain_text("Away until")
     modes.get_by_role("button", name="Freeze").click()
     dialog.get_by_role("button", name="Freeze").click()
@@ -91,7 +93,7 @@ def test_the_site_is_set_away_and_frozen_with_a_token_under_a_prefix(page, start
 
 def test_a_muted_watch_is_listed_and_can_be_unmuted(page, start_troubled_site):
     site, _ = start_troubled_site(actions=True)
-    page.goto(site.url)
+    page.goto(site.link)
     page.locator("#incidents-panel").get_by_role("button", name="Mute").click()
     page.get_by_role("dialog").get_by_role("button", name="Mute").click()
     page.get_by_role("link", name="Watched").click()
@@ -113,8 +115,9 @@ def test_a_page_of_another_origin_changes_nothing(page, start_site, tmp_path, mo
     monkeypatch.setattr(
         Routes,
         "_answer",
-        lambda self, request: (methods.append(request["REQUEST_METHOD"]), answer(self, request))[1],
+        lambda self, request, path: (methods.append(request.method), answer(self, request, path))[1],
     )
+    page.goto(site.link)
     (other := tmp_path / "other").mkdir()
     (other / "index.html").write_text(
         f"<form method=post enctype=text/plain action={site.url}/api/action>"

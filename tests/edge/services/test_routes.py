@@ -78,6 +78,8 @@ def test_bad_requests_are_refused_with_their_cause(start_site):
         ("/api/status", {"headers": {"Host": "rebound.example"}}, 421, "IP address"),
         ("/", {"headers": {"Host": "localhost.example:80"}}, 421, "IP address"),
         ("/", {"headers": {"Host": "[bad"}}, 421, "IP address"),
+        ("/metrics", {"headers": {"Host": "edge-ne:8080"}}, 200, "edge_ne_healthy"),
+        ("/healthz", {"headers": {"Host": "edge-ne.home.example:8080"}}, 200, '{"healthy":true}'),
         ("/", {"headers": {"Host": "[::1]:80"}}, 200, "<title>"),
         ("/", {"headers": {"Host": f"{socket.gethostname().split('.')[0]}.local"}}, 200, "<title>"),
         ("/api/rules", {"method": "DELETE"}, 405, "read-only"),

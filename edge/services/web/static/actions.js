@@ -1,4 +1,4 @@
-// Buttons that change something. Those that are hard to undo, or need a length or a token, ask first.
+// Buttons that change something. Those that are hard to undo, or need a length, ask first.
 
 import { ask, byId, html, show } from "./dom.js";
 import { sentence, site } from "./words.js";
@@ -39,7 +39,7 @@ const ACTIONS = {
   thaw: { label: "Thaw", done: "Thawed.", means: "What is normal may change again." },
 };
 const TOLD_FOR = 6000;
-const [dialog, length, token] = ["confirm", "length", "token"].map(byId);
+const [dialog, length] = ["confirm", "length"].map(byId);
 let fading;
 
 /** `about` holds the `incident` or the `target`. Nothing, on a page that is read-only. */
@@ -47,10 +47,7 @@ export const button = (action, about = {}) =>
   site.actions && html("button", { "data-action": JSON.stringify({ action, ...about }) }, ACTIONS[action].label);
 
 async function send(request) {
-  const secret = token.value.trim() || sessionStorage.getItem("edge-ne token");
-  const headers = { "Content-Type": "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) };
-  await ask("action", {}, { method: "POST", headers, body: JSON.stringify(request) });
-  if (secret) sessionStorage.setItem("edge-ne token", secret);
+  await ask("action", {}, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) });
   dialog.close();
   show(byId("told"), ACTIONS[request.action].done);
   clearTimeout(fading);
@@ -65,8 +62,6 @@ function prepare(request) {
   show(byId("refusal"));
   show(length, Object.entries(lengths).map(([value, text]) => html("option", { value }, text)));
   length.parentNode.hidden = !length.length;
-  token.parentNode.hidden = true;
-  token.value = "";
   dialog.querySelector("form").onsubmit = (event) => {
     event.preventDefault();
     attempt(length.length ? { ...request, for: length.value } : request);
@@ -77,12 +72,8 @@ async function attempt(request) {
   try {
     await send(request);
   } catch (error) {
-    const wantsToken = error.refused === 401;
-    const cause = wantsToken && !token.value ? "this device asks for its token" : error.message;
-    show(byId("refusal"), error.refused ? `${sentence(cause)}.` : "The device does not answer, so this may not have been done.");
-    token.parentNode.hidden &&= !wantsToken;
+    show(byId("refusal"), error.refused ? `${sentence(error.message)}.` : "The device does not answer, so this may not have been done.");
     if (!dialog.open) dialog.showModal();
-    if (wantsToken) token.select();
   }
 }
 

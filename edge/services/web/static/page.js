@@ -51,6 +51,7 @@ async function showHearing() {
 }
 
 function showFailure(error) {
+  if (error.refused === 401) return location.reload(); // The token has changed, and the page then asks for it.
   const away = "The device does not answer, so what is shown may be out of date. Trying again.";
   showHealth("bad", "No answer", error.refused ? `${sentence(error.message)}.` : away);
   document.body.classList.add("lost");
@@ -91,5 +92,7 @@ addEventListener("resize", () => {
   showTab();
   for (const panel of panels) panel.redrawSoon();
 });
+// A cookie holds the link's token by now, so it need not stay in the address bar.
+history.replaceState(null, "", location.pathname + location.hash);
 showTab();
 poll();

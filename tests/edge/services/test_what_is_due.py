@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge_ne.edge.alerting.incidents import Incident
-from edge_ne.edge.services.notify.letters import Situation, Told, next_letter
+from edge_ne.edge.services.notify.notifications import Situation, Told, next_notification
 from edge_ne.trainer.core.timetext import format_instant
 from tests.streams import START
 
@@ -29,11 +29,11 @@ class Reader:
 
     def read(self, after, *open_, closed=(), trouble=""):
         situation = Situation("barn", timezone.utc, START + after, open_, dict(enumerate(closed, 1)), trouble)
-        letters = []
-        while letter := next_letter(self.told, situation, self.remind):
-            self.told = letter.told
-            letters.append(letter)
-        return letters
+        sent = []
+        while notification := next_notification(self.told, situation, self.remind):
+            self.told = notification.told
+            sent.append(notification)
+        return sent
 
     def titles(self, *arguments, **options):
         return [each.title.removeprefix("barn: ") for each in self.read(*arguments, **options)]
@@ -44,9 +44,9 @@ def test_an_incident_is_told_once_however_it_grows_and_once_more_when_it_ends():
     assert reader.titles(1, one) == []
     assert reader.titles(5, one) == ["Overdue"]
     assert reader.titles(9 * HOUR, replace(one, alerts=300)) == []
-    [letter] = reader.read(10 * HOUR, closed=[ended(one)])
-    assert (letter.title, letter.level) == ("barn: Over", "success")
-    assert "closed after 60 min" in letter.body
+    [notification] = reader.read(10 * HOUR, closed=[ended(one)])
+    assert (notification.title, notification.level) == ("barn: Over", "success")
+    assert "closed after 60 min" in notification.body
     assert reader.titles(11 * HOUR, closed=[ended(one)]) == []
 
 
@@ -68,11 +68,11 @@ def test_reminders_go_on_until_it_is_answered(answer, reminded):
     assert [len(reader.read(5 + hours * HOUR, incident(**answer))) for hours in (1, 2, 3, 4)] == reminded
 
 
-def test_a_flood_is_one_letter_that_any_service_takes():
-    [letter] = Reader().read(5, *(incident(f"i{n}", message="x" * 900) for n in range(500)))
-    assert letter.title == "barn: 500 incidents"
-    assert len(letter.body) <= 1000
-    assert "495 more" in letter.body
+def test_a_flood_is_one_notification_that_any_service_takes():
+    [notification] = Reader().read(5, *(incident(f"i{n}", message="x" * 900) for n in range(500)))
+    assert notification.title == "barn: 500 incidents"
+    assert len(notification.body) <= 1000
+    assert "495 more" in notification.body
 
 
 def test_the_daemons_own_trouble_is_told_once_and_so_is_its_end():
@@ -88,10 +88,10 @@ def test_no_order_of_events_loses_or_repeats_news(steps):
     def send():
         nonlocal told
         situation = Situation("barn", timezone.utc, START + 9, open_, dict(enumerate(closed, 1)), "")
-        if letter := next_letter(told, situation, None):
-            told = letter.told
-            heard.append((letter.title, letter.body.split()[0]))
-        return letter
+        if notification := next_notification(told, situation, None):
+            told = notification.told
+            heard.append((notification.title, notification.body.split()[0]))
+        return notification
 
     for number, step in enumerate(steps):
         if step == "open" and len(open_) + len(closed) < 10:

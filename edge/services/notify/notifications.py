@@ -10,8 +10,10 @@ from datetime import datetime, tzinfo
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.engine.failures import Failure
 from edge_ne.edge.watches.kinds import alert_titles
 from edge_ne.trainer.core.timetext import Seconds, read_instant, say_duration
 
@@ -30,19 +32,27 @@ class Told(msgspec.Struct, frozen=True):
         open: By id, when it was last told of each incident that was open then.
         closed: The number of the last closed incident that it has been told of.
         unwell: It has been told that the daemon is not doing its job.
+        failures: By part of edge-ne, when the failure began that it has been told of.
     """
 
     open: dict[str, float] = {}
     closed: int = 0
     unwell: bool = False
+    failures: dict[str, float] = {}
 
 
-class Letter(NamedTuple):
-    """Titles hold no event's name, since some services put them in a header. `told` holds once it is sent."""
+class Notification(NamedTuple):
+    """Titles hold no event's name, since some services put them in a header.
+
+    Attributes:
+        key: The same for all that is said of one matter, so that an on-call service can resolve it.
+        told: What the target knows once this is sent.
+    """
 
     title: str
     body: str
     level: Level
+    key: str
     told: Told = Told()
 
 
@@ -60,6 +70,7 @@ class Situation:
     open: Sequence[Incident]
     closed: Mapping[int, Incident]
     trouble: str | None
+    failures: Sequence[Failure] = ()
 
 
 class _News(NamedTuple):
@@ -70,25 +81,51 @@ class _News(NamedTuple):
     number: int | None = None
 
 
-def next_letter(told: Told, situation: Situation, remind: Seconds | None) -> Letter | None:
-    device, trouble = situation.device, situation.trouble
-    if trouble is not None and bool(trouble) != told.unwell:
-        after = msgspec.structs.replace(told, unwell=bool(trouble))
-        if trouble:
-            return Letter(f"{device}: edge-ne needs attention", trouble[:_LONGEST_BODY], "failure", after)
-        return Letter(f"{device}: edge-ne works again", "It is listening and alerting.", "success", after)
-    due = [*_of_open(told, situation, remind), *_of_closed(told, situation)]
-    if not due:
+def next_notification(
+    told: Told, situation: Situation, remind: Seconds | None, *, one_by_one: bool = False
+) -> Notification | None:
+    """Incidents come first. Unless they must go `one_by_one`, a flood of them is one notification."""
+    if due := [*_of_open(told, situation, remind), *_of_closed(told, situation)]:
+        return _of_incidents(told, due[:1] if one_by_one or len(due) <= _MOST_APART else due, situation)
+    return _of_health(told, situation) or _of_failures(told, situation)
+
+
+def _notification(
+    situation: Situation, heading: str, body: str, level: Level, matter: str, told: Told
+) -> Notification:
+    device = situation.device
+    return Notification(
+        f"{device}: {heading}", body[:_LONGEST_BODY], level, f"edge-ne-{device}-{matter}", told
+    )
+
+
+def _of_incidents(told: Told, due: Sequence[_News], situation: Situation) -> Notification:
+    (heading, body, level, id_, _), after = due[0], _having_told(told, due, situation)
+    if len(due) > 1:
+        shown = _LONGEST_BODY // _LONGEST_LINE - 1
+        lines = [f"{each.heading}: {each.text.splitlines()[0]}"[:_LONGEST_LINE] for each in due[:shown]]
+        heading = f"{len(due):,} incidents"
+        body = "\n".join([*lines, f"And {len(due) - shown:,} more: see `edge-ne incidents --all`."])
+    return _notification(situation, heading, body, level, id_, after)
+
+
+def _of_health(told: Told, situation: Situation) -> Notification | None:
+    if (trouble := situation.trouble) is None or bool(trouble) == told.unwell:
         return None
-    if len(due) <= _MOST_APART:
-        first = due[0]
-        after = _having_told(told, [first], situation)
-        return Letter(f"{device}: {first.heading}", first.text[:_LONGEST_BODY], first.level, after)
-    lines = [f"{each.heading}: {each.text.splitlines()[0]}"[:_LONGEST_LINE] for each in due]
-    shown = _LONGEST_BODY // _LONGEST_LINE - 1
-    body = "\n".join([*lines[:shown], f"And {len(due) - shown:,} more: see `edge-ne incidents --all`."])
-    after = _having_told(told, due, situation)
-    return Letter(f"{device}: {len(due):,} incidents", body, due[0].level, after)
+    after = replace(told, unwell=bool(trouble))
+    if trouble:
+        return _notification(situation, "edge-ne needs attention", trouble, "failure", "health", after)
+    body = "It is listening and alerting."
+    return _notification(situation, "edge-ne works again", body, "success", "health", after)
+
+
+def _of_failures(told: Told, situation: Situation) -> Notification | None:
+    if not (new := [each for each in situation.failures if told.failures.get(each.part) != each.since]):
+        return None
+    body = "\n".join(f"{each.problem.cause[0].upper()}{each.problem.cause[1:]}." for each in new)
+    after = replace(told, failures={each.part: each.since for each in situation.failures})
+    heading, advice = "Part of edge-ne has failed", "Please report it, with the traceback in its log."
+    return _notification(situation, heading, f"{body}\n{advice}", "warning", "failure", after)
 
 
 def _of_open(told: Told, situation: Situation, remind: Seconds | None) -> Iterator[_News]:
@@ -128,4 +165,4 @@ def _having_told(told: Told, sent: Sequence[_News], situation: Situation) -> Tol
     untold = {each.id for number, each in situation.closed.items() if number > closed}
     kept = untold.union(each.id for each in situation.open)
     times = told.open | {each.id: situation.now for each in sent if not each.number}
-    return Told({id_: time for id_, time in times.items() if id_ in kept}, closed, told.unwell)
+    return replace(told, open={id_: time for id_, time in times.items() if id_ in kept}, closed=closed)
