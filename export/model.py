@@ -100,6 +100,9 @@ class ModelFile:
         sums[rows < 0] = 0
         return Table(sums, np.where(rows < 0, 0, self.counts[rows].astype(np.float64)))
 
+    def all_onsets(self, name: str) -> None:
+        return None
+
     def onsets(self, origin: str, name: str) -> int:
         if origin not in self._onsets or name not in self.rows:
             return 0

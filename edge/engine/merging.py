@@ -1,10 +1,12 @@
 """Adding states together.
 
 A state is a set of origins, and of two copies of one origin the later holds the earlier. So a merge
-keeps the latest copy of each, and neither order nor repetition changes what it counts.
+keeps the latest copy of each, and neither order nor repetition changes what it counts. Different origins that
+hold the same events are refused.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.watch_books import levels_book
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.discovery.confirm import MIN_SUPPORT
+from edge_ne.trainer.memory.duplicates import Side, find_duplicates
 from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.memory.origin import Origin
 from edge_ne.trainer.memory.outages import SITE
@@ -25,10 +28,12 @@ def add_states(state: State, folder: Path, parts: Mapping[Path, State]) -> list[
     if not knowledge.events:
         reference = next(iter(parts))
         knowledge.take_settings(parts[reference].knowledge.settings)
+    held = {source: _copies(each) for source, each in (*parts.items(), (folder, state))}
     for source, part in parts.items():
         _check_settings(part.knowledge, source, knowledge, reference)
         _add(state, part)
     notes = _drop_repeated_files(knowledge)
+    _refuse_duplicates(knowledge, held)
     return notes + [note for source, part in parts.items() if (note := _model_note(source, part, knowledge))]
 
 
@@ -128,6 +133,27 @@ def _drop_repeated_files(knowledge: Knowledge) -> list[str]:
                 "again without that file"
             )
     return notes
+
+
+def _copies(state: State) -> set[tuple[str, int]]:
+    return {(origin.id, origin.sequence) for origin in state.knowledge.origins}
+
+
+def _refuse_duplicates(knowledge: Knowledge, held: Mapping[Path, set[tuple[str, int]]]) -> None:
+    """`held` has the origins of each folder. Two that have shared a folder were compared when they met."""
+    origins = [origin for origin in knowledge.origins if origin.sequence]
+    sides = [
+        ([path for path in held if (origin.id, origin.sequence) in held[path]], Side.of(origin, knowledge))
+        for origin in (origins if len(origins) > 1 else ())
+    ]
+    for (folders, side), (other_folders, other) in combinations(sides, 2):
+        if set(folders).isdisjoint(other_folders) and (
+            found := find_duplicates(side, other, knowledge.settings)
+        ):
+            raise EdgeNeError(
+                f"{folders[0]} and {other_folders[0]} overlap: each has learned {found}, which would count "
+                "twice. Leave one out, `forget` those types in one, or train one state on all of the logs"
+            )
 
 
 def _content(origin: Origin) -> object:

@@ -18,7 +18,7 @@ from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.confirm import outweighs
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.limits.baseline import FEWEST_CASES
-from edge_ne.trainer.memory.knowledge import Model
+from edge_ne.trainer.memory.overlap import Model
 
 
 class OvertakenError(EdgeNeError):

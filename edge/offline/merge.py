@@ -17,6 +17,7 @@ from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.memory.duplicates import refusing_duplicates
 
 
 class Merged(msgspec.Struct):
@@ -34,7 +35,8 @@ def merge(sources: Sequence[Path], folder: Path, config: Config, progress: Progr
     parts = {source: _read(source) for source in sources}
     with Store(folder, write=True) as store:
         state = store.open_state(config)
-        before, notes = state.knowledge.events, add_states(state, folder, parts)
+        with refusing_duplicates(state.knowledge):
+            before, notes = state.knowledge.events, add_states(state, folder, parts)
         engine = start_engine(state, state.completing(config), store.models)
         _renew_overlap(store, engine)
         find_rules(engine, progress)

@@ -21,6 +21,7 @@ from edge_ne.edge.storage.store import Store
 from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.memory.duplicates import refusing_duplicates
 
 
 class Trained(msgspec.Struct):
@@ -63,7 +64,8 @@ def train(
         config = state.completing(config)
         options = replace(options, zone=config.zone if state.site.timezone else options.zone)
         learn = partial(_on_a_cluster, cluster) if cluster else _in_this_process
-        engine, events, learned = learn(paths, state, config, store.models, options, progress)
+        with refusing_duplicates(state.knowledge):
+            engine, events, learned = learn(paths, state, config, store.models, options, progress)
         if finish:
             finish(store.models, engine)
         recorder = Recorder(store, engine)

@@ -13,7 +13,7 @@ import msgspec
 from edge_ne.edge.alerting.alerts import Alert, alert_id
 from edge_ne.edge.storage.stored import unpack
 
-FORMAT = 2
+FORMAT = 3
 LEDGER = "ledger (book TEXT, id, data BLOB NOT NULL, PRIMARY KEY (book, id)) WITHOUT ROWID"
 QUEUE = "(id INTEGER PRIMARY KEY, data BLOB NOT NULL)"
 
@@ -54,4 +54,8 @@ def _add_ledger(db: sqlite3.Connection, write: bool) -> None:
     db.execute("DELETE FROM parts WHERE name = 'records'")
 
 
-_STEPS: dict[int, Callable[[sqlite3.Connection, bool], None]] = {1: _add_ledger}
+def _allow_sparse_rows(db: sqlite3.Connection, write: bool) -> None:
+    """No table changes. The new number keeps an older edge-ne from misreading a model's sparse overlap."""
+
+
+_STEPS: dict[int, Callable[[sqlite3.Connection, bool], None]] = {1: _add_ledger, 2: _allow_sparse_rows}

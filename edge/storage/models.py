@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from edge_ne.edge.engine.state import Site
 from edge_ne.edge.storage.stored import OverlapRecord
-from edge_ne.trainer.memory.knowledge import Overlap
+from edge_ne.trainer.memory.overlap import Overlap
 
 MODELS = "models"
 

@@ -35,7 +35,7 @@ from edge_ne.trainer.core.arrays import plain_number
 from edge_ne.trainer.core.errors import EdgeNeError, Problem
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.memory.history import History
-from edge_ne.trainer.memory.knowledge import Overlap
+from edge_ne.trainer.memory.overlap import Overlap
 
 if TYPE_CHECKING:
     from edge_ne.export.model import ModelFile

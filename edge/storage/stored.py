@@ -12,10 +12,12 @@ from edge_ne.trainer.core.arrays import Ints
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.embedding.table import Table
 from edge_ne.trainer.memory.history import History, Settled
-from edge_ne.trainer.memory.knowledge import Knowledge, Overlap
+from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.memory.occurrences import Occurrences
 from edge_ne.trainer.memory.origin import FileRead, Origin
 from edge_ne.trainer.memory.outages import Outages
+from edge_ne.trainer.memory.overlap import Overlap
+from edge_ne.trainer.memory.sparse import SparseRows
 
 _T = TypeVar("_T")
 _WORTH_COMPRESSING = 200
@@ -139,15 +141,25 @@ class HistoryRecord(msgspec.Struct, array_like=True):
 
 
 class OverlapRecord(msgspec.Struct):
+    """The dense rows, and then the sparse ones, which states before format 3 lack."""
+
     names: list[str]
     sums: bytes
     counts: list[float]
+    lengths: list[int] = []
+    onsets: _Listed = msgspec.field(default_factory=lambda: _Listed(b"", None))
 
     @staticmethod
     def packed(overlap: Overlap) -> Iterator[bytes]:
         """What `pack` would give, in pieces, since the sums can be as large as a model."""
-        sums, stream = overlap.table.sums, zlib.compressobj(0)
-        fields = {"names": list(overlap.rows), "counts": overlap.table.counts.tolist(), "sums": None}
+        sums, sparse, stream = overlap.dense.sums, overlap.sparse, zlib.compressobj(1)
+        fields = {
+            "names": list(overlap.rows),
+            "counts": overlap.dense.counts.tolist(),
+            "lengths": sparse.lengths.tolist(),
+            "onsets": _Listed.of(Occurrences(sparse.times, sparse.keys)),
+            "sums": None,
+        }
         # In place of the last byte, which is that None, comes MessagePack's `bin 32`.
         yield stream.compress(
             msgspec.msgpack.encode(fields)[:-1] + b"\xc6" + (8 * sums.size).to_bytes(4, "big")
@@ -157,7 +169,9 @@ class OverlapRecord(msgspec.Struct):
 
     def restore(self, dim: int) -> Overlap:
         table = Table(np.frombuffer(self.sums, "<c8").reshape(-1, dim), np.array(self.counts))
-        return Overlap({name: row for row, name in enumerate(self.names)}, table)
+        onsets = self.onsets.restore()
+        sparse = SparseRows(np.cumsum([0, *self.lengths]), onsets.times, onsets.keys)
+        return Overlap({name: row for row, name in enumerate(self.names)}, table, sparse)
 
 
 def _ints(data: bytes) -> Ints:

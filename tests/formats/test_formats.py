@@ -98,7 +98,7 @@ def test_a_reader_leaves_format_1_alone_and_a_writer_upgrades_it(killed):
     assert (contents(read_state(killed)), stored_format(killed)) == (KILLED, 1)
     with Store(killed, write=True) as store:
         [overdue] = store.rows("alerts", Alert).values()
-    assert (contents(read_state(killed)), stored_format(killed)) == (KILLED, 2)
+    assert (contents(read_state(killed)), stored_format(killed)) == (KILLED, 3)
     monitor = Monitor.load(killed)
     [resolved] = monitor.observe("answer", read_state(killed).heard + 1)
     assert resolved.resolves == overdue.id

@@ -6,13 +6,11 @@ Each origin appears once, so nothing is counted twice however often learning goe
 """
 
 from bisect import bisect_right
-from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import reduce
-from hashlib import blake2b
 from operator import or_
-from typing import Protocol
 
 import numpy as np
 
@@ -20,94 +18,32 @@ from edge_ne.trainer.core.arrays import Floats, Ints
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.settings import Settings
-from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.embedding.spectrum import Spectrum, log_frequencies
 from edge_ne.trainer.embedding.table import Table, fading
 from edge_ne.trainer.memory.history import BLOCK, DEFAULT_KEEP, History
 from edge_ne.trainer.memory.occurrences import NO_TIMES, Occurrences, key_hash
 from edge_ne.trainer.memory.origin import FileRead, Origin
 from edge_ne.trainer.memory.outages import Outages
+from edge_ne.trainer.memory.overlap import Model, Overlap, find_overlap, id_in
 
-_TYPES_AT_ONCE = 256
+__all__ = ["REMEMBERED_IDS", "Knowledge", "Model", "Overlap", "id_hash"]
+
 REMEMBERED_IDS = 100_000
 _REMEMBERED_BLOCKS = 100_000 // BLOCK
-
-
-class Model(Protocol):
-    """Finished learning, as read from a model file.
-
-    Attributes:
-        rows: The row of each type that it holds.
-        columns: Which of the settings' frequencies it keeps, ascending.
-        omega: Those frequencies.
-        reference: The time that its sums are faded to, in milliseconds.
-        sequences: How many events of each origin it includes.
-        watches: Its watches as JSON, if it carries any.
-        fingerprints: As `Knowledge.fingerprints`.
-    """
-
-    @property
-    def settings(self) -> Settings: ...
-    @property
-    def rows(self) -> Mapping[str, int]: ...
-    @property
-    def columns(self) -> Ints: ...
-    @property
-    def omega(self) -> Floats: ...
-    @property
-    def reference(self) -> int: ...
-    @property
-    def sequences(self) -> Mapping[str, int]: ...
-    @property
-    def fingerprints(self) -> Mapping[str, str]: ...
-    @property
-    def rules(self) -> Sequence[Rule]: ...
-    @property
-    def watches(self) -> bytes | None: ...
-
-    def table(self, names: Sequence[str]) -> Table: ...
-
-    def onsets(self, origin: str, name: str) -> int:
-        """How many of this origin's onsets of this type it includes."""
-
-
-@dataclass(frozen=True)
-class Overlap:
-    """The part of the origins' sums that a model includes, faded to the model's reference time."""
-
-    rows: Mapping[str, int]
-    table: Table
 
 
 def id_hash(event: Event) -> int:
     return key_hash(f"{event.name}\0{event.id}")
 
 
-def _fingerprint(origin: Origin) -> str | None:
-    """The same for origins that have read the same files and learned nothing else."""
-    if not 0 < origin.sequence <= sum(file.events for file in origin.files):
-        return None
-    content = " ".join([str(origin.sequence), *sorted(file.sha256 for file in origin.files)])
-    return blake2b(content.encode(), digest_size=8).hexdigest()
-
-
-def _id_in(model: Model | None, origin: Origin) -> str:
-    """An origin's id in a model, which may hold the same files as another origin read them."""
-    if model is None or origin.id in model.sequences:
-        return origin.id
-    return model.fingerprints.get(_fingerprint(origin) or "", origin.id)
-
-
-def _still_held(earlier: Origin, now: Origin) -> Origin:
-    """An earlier copy of an origin, without the types that have been forgotten since."""
-
-    def goes_on(old: History, new: History | None) -> bool:
-        if new is None or new.events < old.events:
-            return False
-        return new.settled is not None or not old.times or old.newest in new.times
-
-    kept = {name: old for name, old in earlier.histories.items() if goes_on(old, now.histories.get(name))}
-    return replace(earlier, histories=kept)
+def _without(onsets: Occurrences, others: Occurrences) -> Occurrences | None:
+    """Each of the others takes one equal onset away. None if one has no equal."""
+    left, kept = Counter(others.positions.tolist()), np.ones(len(onsets), bool)
+    for place, position in enumerate(onsets.positions.tolist() if left else ()):
+        if left[position]:
+            left[position] -= 1
+            kept[place] = False
+    return None if left.total() else onsets[kept]
 
 
 class Knowledge:
@@ -277,7 +213,7 @@ class Knowledge:
         """How many events of each origin are known, by whichever way they came."""
         sequences = dict(self.model.sequences) if self.model else {}
         for origin in self.origins:
-            if origin.sequence > sequences.get(id_ := _id_in(self.model, origin), 0):
+            if origin.sequence > sequences.get(id_ := id_in(self.model, origin), 0):
                 sequences[id_] = origin.sequence
         return sequences
 
@@ -287,7 +223,7 @@ class Knowledge:
         held = {origin.id for origin in self.origins}
         inherited = self.model.fingerprints.items() if self.model else ()
         return {each: id_ for each, id_ in inherited if id_ not in held} | {
-            each: _id_in(self.model, origin) for origin in self.origins if (each := _fingerprint(origin))
+            each: id_in(self.model, origin) for origin in self.origins if (each := origin.fingerprint)
         }
 
     @property
@@ -362,6 +298,19 @@ class Knowledge:
         listed, older = held.histories[name].listed(self.settings)
         return max(included, older + len(listed))
 
+    def all_onsets(self, name: str) -> Occurrences | None:
+        """The onsets that a type's row is the sum of, or None if some of them are held only in a sum."""
+        onsets, complete_from = self.listed(name)
+        if complete_from is not None:
+            return None
+        if self.model is None or not self._in_model(name):
+            return onsets
+        brought = self.model.all_onsets(name)
+        twice = self.overlap.all_onsets(name) if self.overlap else Occurrences(NO_TIMES)
+        if brought is None or twice is None:
+            return None
+        return _without(onsets | brought, twice)
+
     def table(self, names: Sequence[str]) -> Table:
         reference = self.reference
         table = self.own.table(names, self.settings, self.spectrum, reference)
@@ -371,60 +320,21 @@ class Knowledge:
         if self.model is None:
             return table
         left = float(fading(reference - self.model.reference, self.settings.half_life))
+        held = ["" if name in self.forgotten_types else name for name in names]
         if self.overlap:
-            for row, name in enumerate(names):
-                if name in self.overlap.rows and self._in_model(name):
-                    table.sums[row] -= left * self.overlap.table.sums[self.overlap.rows[name]]
-                    table.counts[row] -= left * self.overlap.table.counts[self.overlap.rows[name]]
-        base = self.model.table(["" if name in self.forgotten_types else name for name in names])
+            twice = self.overlap.table(held, self.spectrum, self.model)
+            table = Table(table.sums - left * twice.sums, table.counts - left * twice.counts)
+        base = self.model.table(held)
         sums = np.ascontiguousarray(table.sums[:, self.model.columns]) + left * base.sums
         return Table(sums, table.counts + left * base.counts)
 
     def find_overlap(self, model: Model, pulled: Origin | None = None) -> Overlap:
-        """Work out which part of the origins' learning is inside a model.
-
-        It is an origin's sums less its onsets since, while those are all still listed. `pulled`, a copy
-        of the own origin from when it was sent off to be merged, serves after any length of time.
-        """
+        """Which part of the origins' learning is inside a model. `pulled` is an earlier copy of one."""
         if differences := model.settings.differences(self.settings):
             raise EdgeNeError(f"the model was learned with other settings: its {'; '.join(differences)}")
         if not np.allclose(model.omega, self.spectrum.omega[model.columns], rtol=1e-6, atol=0):
             raise EdgeNeError("the model was learned under other frequencies")
-        origins = [origin for origin in self.origins if _id_in(model, origin) in model.sequences]
-        if pulled and model.sequences.get(pulled.id) == pulled.sequence:
-            origins = [
-                _still_held(pulled, origin) if origin.id == pulled.id else origin for origin in origins
-            ]
-        names = sorted({name for origin in origins for name in origin.histories if name in model.rows})
-        sums, counts = np.zeros((len(names), self.settings.dim), np.complex64), np.zeros(len(names))
-        reference = max(self.newest, model.reference)
-        for origin in origins:
-            for start in range(0, len(names), _TYPES_AT_ONCE):
-                tile = slice(start, start + _TYPES_AT_ONCE)
-                whole = origin.table(names[tile], self.settings, self.spectrum, reference)
-                sums[tile] += whole.sums
-                counts[tile] += whole.counts
-            id_ = _id_in(model, origin)
-            for row, name in enumerate(names):
-                since = self._onsets_beyond(origin, name, model.onsets(id_, name))
-                weights = fading(reference - since.times, self.settings.half_life)
-                sums[row] -= self.spectrum.sums(since.positions, np.zeros_like(since.times), 1, weights)[0]
-                counts[row] -= weights.sum()
-        # Past this the model has faded to nothing, and the division would only magnify rounding.
-        left = max(float(fading(reference - model.reference, self.settings.half_life)), 1e-6)
-        sums /= left
-        return Overlap({name: row for row, name in enumerate(names)}, Table(sums, counts / left))
-
-    def _onsets_beyond(self, origin: Origin, name: str, included: int) -> Occurrences:
-        if name not in origin.histories:
-            return Occurrences(NO_TIMES)
-        listed, older = origin.histories[name].listed(self.settings)
-        if included < older:
-            raise EdgeNeError(
-                f"the model holds this device's learning of {name!r} from too long ago to be told apart "
-                "from what came since: pull from the device again, then merge, export and push"
-            )
-        return listed[included - older :]
+        return find_overlap(model, self.origins, self.spectrum, self.newest, pulled)
 
     def frozen(self, previous: "Knowledge | None" = None, changed: Collection[str] = ()) -> "Knowledge":
         """A copy that another thread may read. Histories outside `changed` are shared with `previous`."""

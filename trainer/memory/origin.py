@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from uuid import uuid4
 
 import msgspec
-import numpy as np
 
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.embedding.spectrum import Spectrum
 from edge_ne.trainer.embedding.table import Table, fading
 from edge_ne.trainer.memory.history import History
-from edge_ne.trainer.memory.occurrences import NO_TIMES
+from edge_ne.trainer.memory.occurrences import NO_TIMES, Occurrences
+from edge_ne.trainer.memory.sparse import SparseRows
 
 
 class FileRead(msgspec.Struct, frozen=True):
@@ -43,19 +44,22 @@ class Origin:
     histories: dict[str, History] = field(default_factory=dict)
     files: list[FileRead] = field(default_factory=list)
 
+    @property
+    def fingerprint(self) -> str | None:
+        """The same for origins that have read the same files and learned nothing else."""
+        if not 0 < self.sequence <= sum(file.events for file in self.files):
+            return None
+        content = " ".join([str(self.sequence), *sorted(file.sha256 for file in self.files)])
+        return blake2b(content.encode(), digest_size=8).hexdigest()
+
     def table(self, names: Sequence[str], settings: Settings, spectrum: Spectrum, reference: int) -> Table:
         """The rows of these types, faded to the time `reference`."""
-        known = [(row, self.histories[name]) for row, name in enumerate(names) if name in self.histories]
-        tails = [history.unsettled(settings) for _, history in known]
-        rows = np.repeat(np.array([row for row, _ in known], np.int64), [len(tail) for tail in tails])
-        times = np.concatenate([NO_TIMES, *(tail.times for tail in tails)])
-        positions = np.concatenate([NO_TIMES, *(tail.positions for tail in tails)])
-        weights = fading(reference - times, settings.half_life)
-        sums = spectrum.sums(positions, rows, len(names), weights if settings.half_life else None)
-        counts = np.bincount(rows, weights, len(names)).astype(np.float64)
-        for row, history in known:
-            if history.settled:
+        histories = [self.histories.get(name) for name in names]
+        tails = [history.unsettled(settings) if history else Occurrences(NO_TIMES) for history in histories]
+        table = SparseRows.of(tails).table(spectrum, reference, settings.half_life)
+        for row, history in enumerate(histories):
+            if history and history.settled:
                 left = float(fading(reference - history.settled.until, settings.half_life))
-                sums[row] += history.settled.vector * left
-                counts[row] += history.settled.weight * left
-        return Table(sums, counts)
+                table.sums[row] += history.settled.vector * left
+                table.counts[row] += history.settled.weight * left
+        return table

@@ -27,6 +27,7 @@ from edge_ne.firmware_bridge.transfer.incoming import Incoming
 from edge_ne.firmware_bridge.transfer.protocol import Manifest
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.memory.duplicates import check_no_duplicates
 from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.tacolm.manifest import KIND, KIND_KEY
 
@@ -52,6 +53,7 @@ def prepare_push(folder: Path, config: Config, frozen: Knowledge, manifest: Mani
         frozen.take_settings(model.settings)
     model.self_test(config.provider)
     overlap = frozen.find_overlap(model, included_origin(folder, model.sequences))
+    check_no_duplicates(frozen, model)
     scorer = open_scorer(model.settings, model.omega, config.provider, threads=1)
     installed = msgspec.structs.replace(installed, overlap=write_overlap(folder / MODELS, overlap))
     model.path = path.replace(folder / MODELS / name)
