@@ -28,7 +28,7 @@ def test_a_new_state_takes_the_machines_zone_and_says_once_when_that_differs(tmp
     assert train(tmp_path, 4, "--timezone", "Asia/Tokyo") == (9, False)
 
 
-@pytest.mark.parametrize(("zone", "outcome"), [("UTC0", (0, False)), ("ABC-5", "give --timezone")])
+@pytest.mark.parametrize(("zone", "outcome"), [("UTC0", (0.0, False)), ("ABC-5", "give --timezone")])
 def test_a_zone_without_a_name_is_never_taken_for_another(tmp_path, monkeypatch, zone, outcome):
     monkeypatch.setenv("TZ", zone)
     assert str(outcome) in str(train(tmp_path, 1))
