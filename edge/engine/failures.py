@@ -28,7 +28,8 @@ class Failure(msgspec.Struct, frozen=True):
     count: int
 
     def is_current(self, now: Seconds) -> bool:
-        return now - self.latest < _CURRENT_FOR
+        """One from before the first event has no time."""
+        return not self.latest or now - self.latest < _CURRENT_FOR
 
     @property
     def problem(self) -> Problem:
