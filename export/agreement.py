@@ -11,7 +11,7 @@ import numpy as np
 
 from edge_ne.export.precision import Precision
 from edge_ne.export.quantise import quantise
-from edge_ne.trainer.core.arrays import Ints
+from edge_ne.trainer.core.arrays import Ints, Mask
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.embedding.decoders import query_rows
 from edge_ne.trainer.embedding.scan import propose
@@ -70,11 +70,12 @@ class Sample:
         self._full = query_rows(scorer, self._table, *self._pairs)
         self._clear = (self._full.valid | list(clear.values())) & ~np.isnan(self._full.lags)
 
-    def agreement(self, kept: Sequence[bool], columns: Ints, precision: Precision) -> Agreement:
-        """`kept` says of each of the sample's names whether the smaller table has it."""
+    def agreement(self, kept: Mask, dense: Mask, columns: Ints, precision: Precision) -> Agreement:
+        """`kept` says of each of the sample's names whether the smaller table has it, and `dense` how."""
         settings, full = self._scorer.settings, self._full
-        sums = quantise(self._table.sums[:, columns], precision)[:]
-        sums[~np.array(kept)] = 0
+        sums = np.ascontiguousarray(self._table.sums[:, columns])
+        sums[dense] = quantise(sums[dense], precision)[:]
+        sums[~kept] = 0
         scorer = NumpyScorer(settings, self._scorer.omega[columns])
         small = query_rows(scorer, Table(sums, self._table.counts), *self._pairs)
         leeway = np.maximum(0.1 * np.abs(full.lags), settings.tick)

@@ -24,7 +24,7 @@ class Value:
     def then(self, operator: str, *others: "Value | ArrayLike", **attributes: int | list[int]) -> "Value":
         """The result of an operator whose first input is this."""
         inputs = [each if isinstance(each, Value) else self.graph.constant(each) for each in (self, *others)]
-        name = f"{operator}{len(self.graph.nodes)}"
+        name = np.base_repr(len(self.graph.nodes), 36)
         node = self.graph.nodes.add(op_type=operator, input=[each.name for each in inputs], output=[name])
         for key, value in sorted(attributes.items()):
             if isinstance(value, list):
@@ -64,6 +64,9 @@ class Value:
     def to_float(self) -> "Value":
         return self.then("Cast", to=element_type(np.float32))
 
+    def to_int(self) -> "Value":
+        return self.then("Cast", to=element_type(np.int32))
+
 
 class Graph:
     def __init__(self, name: str) -> None:
@@ -71,14 +74,24 @@ class Graph:
         self._model.opset_import.add(domain="", version=OPSET)
         self._model.graph.name = name
         self.nodes = self._model.graph.node
+        self._constants: dict[bytes, Value] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Value:
         self._model.graph.input.append(_declare(name, dtype, shape))
         return Value(self, name)
 
-    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32, name: str | None = None) -> Value:
-        name = name or f"constant{len(self._model.graph.initializer)}"
-        self._model.graph.initializer.append(tensor(name, np.asarray(values, dtype)))
+    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> Value:
+        """Equal ones are stored once."""
+        content = tensor("", np.asarray(values, dtype)).SerializeToString()
+        if content not in self._constants:
+            self._constants[content] = self.named(f"c{len(self._constants)}", np.asarray(values, dtype))
+        return self._constants[content]
+
+    def integers(self, values: ArrayLike) -> Value:
+        return self.constant(values, np.int32)
+
+    def named(self, name: str, values: NDArray[Any]) -> Value:
+        self._model.graph.initializer.append(tensor(name, values))
         return Value(self, name)
 
     def output(self, name: str, value: Value, dtype: DTypeLike, shape: Shape) -> None:

@@ -1,43 +1,35 @@
-"""The envelope of a model file: its tags, its checksum, its packed metadata, and what it may not hold.
+"""The envelope of a model file: its tags, its checksum, its tensors, and what it may not hold.
 
 Models arrive over the network, so nothing in one is believed before it is checked, and checking takes
 time and memory in proportion to the size of the file.
 """
 
-import zlib
-from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from math import prod
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
-import msgspec
+import numpy as np
 from google.protobuf.message import DecodeError
+from numpy.typing import DTypeLike, NDArray
 
-from edge_ne.export.schema import proto
+from edge_ne.export.entries import DamagedError, Entries, require
+from edge_ne.export.schema import element_type, proto
 from edge_ne.trainer.core.errors import EdgeNeError
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 10**9
 MAX_NODES = 1000
 OPERATORS = frozenset(
-    """Abs Add And ArgMax Cast Concat Cos Div Exp Gather GatherElements Greater GreaterOrEqual Identity Less
-    MatMul Min Mul Neg ReduceSum Relu Reshape Round Sin Slice Sqrt Sub Transpose Where""".split()  # noqa: SIM905
+    """Abs Add And ArgMax Cast Concat Cos CumSum Div Exp Gather GatherElements Greater GreaterOrEqual Identity
+    Less MatMul Max Min Mul Neg Range ReduceSum Relu Reshape Round ScatterElements Sin Slice Sqrt Sub
+    Transpose Where""".split()  # noqa: SIM905
 )
 
 _PREFIX = "edge_ne."
+_LARGEST_NUMBER = 1e15  # Its square still fits in float32.
 _PLAIN_ATTRIBUTES = proto.AttributeProto.INT, proto.AttributeProto.INTS
-
-Content = TypeVar("Content")
-
-
-class DamagedError(Exception):
-    """A model file contradicts itself. `load_model` adds the file's name and what to do."""
-
-
-def pack(value: object) -> str:
-    """JSON, deflated, in base 64: what Python's own library reads in one line."""
-    return b64encode(zlib.compress(msgspec.json.encode(value), 6)).decode()
 
 
 def seal(content: bytes | memoryview) -> bytes:
@@ -76,10 +68,15 @@ class Container:
             raise EdgeNeError(
                 f"{path} is damaged or is not an ONNX file: copy it again, or make one with `edge-ne export`"
             ) from None
-        self._entries = {entry.key: entry.value for entry in model.metadata_props}
-        if self._entries.get(f"{_PREFIX}kind") != "model":
+        texts = {
+            each.key.removeprefix(_PREFIX): each.value
+            for each in model.metadata_props
+            if isinstance(each.key, str) and each.key.startswith(_PREFIX)
+        }
+        self.entries = Entries(texts, min(8_000_000 + 32 * size, 128_000_000))
+        if texts.get("kind") != "model":
             raise EdgeNeError(f"{path} is not an edge-ne model: make one with `edge-ne export`")
-        if (version := self.read("format", int)) > FORMAT:
+        if (version := self.entries.read("format", int)) > FORMAT:
             raise EdgeNeError(
                 f"{path} has the newer format {version}, and this edge-ne reads {FORMAT}: upgrade edge-ne"
             )
@@ -87,8 +84,7 @@ class Container:
             raise DamagedError("its checksum does not match")
         _check_graph(model)
         self._model = model
-        self.tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-        self._unpackable = min(4_000_000 + 32 * size, 128_000_000)
+        self._tensors = {tensor.name: tensor for tensor in model.graph.initializer}
 
     def graph_with(self, tensors: Sequence[proto.TensorProto]) -> bytes:
         """The file's graph, with these tensors in place of its own of the same names."""
@@ -103,26 +99,15 @@ class Container:
         whole = proto.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, graph=graph)
         return bytes(whole.SerializeToString())
 
-    def read(self, key: str, kind: type[Content], *, packed: bool = False) -> Content:
-        if _PREFIX + key not in self._entries:
-            raise DamagedError(f"its {key} entry is missing")
-        text = self._entries[_PREFIX + key]
-        try:
-            return msgspec.json.decode(self._unpack(text) if packed else text, type=kind)
-        except (msgspec.DecodeError, zlib.error, ValueError, RecursionError, EdgeNeError) as error:
-            raise DamagedError(f"its {key} entry is invalid ({error})") from None
-
-    def raw(self, key: str) -> bytes | None:
-        """A packed entry that the file need not have, as JSON."""
-        return bytes(self.read(key, msgspec.Raw, packed=True)) if _PREFIX + key in self._entries else None
-
-    def _unpack(self, text: str) -> bytes:
-        inflater = zlib.decompressobj()
-        content = inflater.decompress(b64decode(text, validate=True), self._unpackable + 1)
-        self._unpackable -= len(content)
-        if self._unpackable < 0:
-            raise ValueError("it unpacks to far more than a file of this size needs")
-        return content
+    def tensor(self, name: str, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+        stored = self._tensors.get(name, proto.TensorProto())
+        content = stored.raw_data
+        expected = element_type(dtype), shape, prod(shape) * np.dtype(dtype).itemsize
+        if (stored.data_type, tuple(stored.dims), len(content)) != expected:
+            raise DamagedError(f"its {name} tensor has the wrong size or type")
+        values = np.frombuffer(content, dtype).reshape(shape)
+        require(float(values.min()) > -_LARGEST_NUMBER and float(values.max()) < _LARGEST_NUMBER, name)
+        return values
 
 
 def _check_graph(model: proto.ModelProto) -> None:

@@ -11,36 +11,49 @@ import numpy as np
 from edge_ne.export.builder import Graph, Value
 from edge_ne.export.graphs import ComplexRows, Kernel
 from edge_ne.export.precision import Precision
-from edge_ne.export.quantise import Quantised, unpacked
+from edge_ne.export.quantise import unpacked
+from edge_ne.export.rows import StoredRows
 from edge_ne.export.schema import proto
-from edge_ne.trainer.core.arrays import Floats
+from edge_ne.export.sparse_graph import SparseGraph
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.embedding.decoders import THETA, THRESHOLD, least_count
 from edge_ne.trainer.embedding.kernels import TINY, LagGrid, knots, query_grid, scan_grids
 
 
-def model_graph(
-    settings: Settings, omega: Floats, rows: Quantised, counts: Floats, precision: Precision
-) -> proto.ModelProto:
-    graph = Graph("edge-ne")
-    table = graph.constant(rows.words, rows.words.dtype, "table")
-    scales, tallies = graph.constant(rows.scales, name="scales"), graph.constant(counts, name="counts")
-    frequencies = graph.constant(omega, name="omega")
-    bodies, heads = graph.input("body", np.int64, ["bodies"]), graph.input("head", np.int64, ["heads"])
+def model_graph(settings: Settings, rows: StoredRows, precision: Precision) -> proto.ModelProto:
+    graph, dim = Graph("edge-ne"), rows.dense.dim
+    tensors = {name: graph.named(name, each) for name, each in rows.tensors().items()}
+    frequencies = graph.named("omega", rows.spectrum.omega.astype(np.float32))
+    sparse = SparseGraph(rows, rows.sparse.layout, tensors) if rows.sparse else None
 
-    def sums(which: Value) -> ComplexRows:
-        parts = unpacked(table[which], precision) * scales[which].reshape(-1, 1)
-        return ComplexRows(*(parts.slice(first, 2 * rows.dim, 2, axis=1) for first in (0, 1)))
+    def dense(which: Value) -> tuple[ComplexRows, Value]:
+        parts = unpacked(tensors["table"][which], precision) * tensors["scales"][which].reshape(-1, 1)
+        vectors = ComplexRows(*(parts.slice(first, 2 * dim, 2, axis=1) for first in (0, 1)))
+        return vectors, tensors["counts"][which]
 
-    body, head = sums(bodies), sums(heads)
+    def look_up(which: Value) -> tuple[ComplexRows, Value]:
+        """The vectors and the counts. Both forms are worked out for every row, and the right one is taken."""
+        if sparse is None:
+            return dense(which)
+        lengths, built, counted = sparse.build(which)
+        if "table" not in tensors:
+            return built, counted
+        is_sparse = lengths.then("Greater", 0)
+        held, counts = dense(is_sparse.then("Where", graph.constant(0, np.int64), which))
+        wide = lengths.reshape(-1, 1).then("Greater", 0)
+        vectors = ComplexRows(*(wide.then("Where", *each) for each in zip(built, held, strict=True)))
+        return vectors, is_sparse.then("Where", counted, counts)
+
+    body, body_count = look_up(graph.input("body", np.int64, ["bodies"]))
+    head, head_count = look_up(graph.input("head", np.int64, ["heads"]))
     kernel = Kernel(frequencies, query_grid(settings))
     score, ticks = kernel.best_lag(body.cross(head), kernel.norms(body) * kernel.norms(head), settings.tick)
-    fewer = tallies[bodies].then("Min", tallies[heads])
-    valid = (fewer * 2).then("Greater", (tallies[bodies] + tallies[heads]) * THETA)
+    fewer = body_count.then("Min", head_count)
+    valid = (fewer * 2).then("Greater", (body_count + head_count) * THETA)
     valid = valid.then("And", fewer.then("GreaterOrEqual", least_count(settings)))
     graph.output("valid", valid.then("And", score.then("GreaterOrEqual", THRESHOLD)), np.bool_, ["pairs"])
 
-    cross = ComplexRows.cross(*_whitened([body, head], rows.dim))
+    cross = ComplexRows.cross(*_whitened([body, head], dim))
     answers = score.then("Min", 1), ticks * settings.tick, *_follow(cross, frequencies, settings)
     for name, value in zip(("score", "lag", "follow_score", "follow_lag"), answers, strict=True):
         graph.output(name, value, np.float32, ["pairs"])

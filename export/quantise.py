@@ -64,7 +64,7 @@ def unpacked(words: Value, precision: Precision) -> Value:
     """Gathered rows as float32 in a graph, before their scales."""
     if precision is not Precision.INT8:
         return words.to_float()
-    half = words.graph.constant(65536, np.int32)
+    half = words.graph.integers(65536)
     words = words.reshape(0, -1, 1)
     upper = words / half
     lower = (words - upper * half).to_float()

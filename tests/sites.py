@@ -28,3 +28,10 @@ def workshop(seed=0, others=12):
 
 
 RULE = Rule(id=rule_id("pump", "full"), body="pump", head="full", lag=600, lag_low=540, lag_high=660)
+
+
+def triples(count):
+    """Names that are a few parts in many combinations, as a knowledge graph's are."""
+    rng = np.random.default_rng(0)
+    parts = ["".join(letters) for letters in rng.choice(list("abcdefghijklmnopqrstuvwxyzü /"), (300, 24))]
+    return list(dict.fromkeys("|".join(each) for each in rng.choice(parts, (count, 3))))

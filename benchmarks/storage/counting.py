@@ -1,9 +1,10 @@
 """Exact counting as an engineer would store it, made as small as plain means allow.
 
-Both forms get every saving that the device has and two more: bursts are merged, times are cut to
-whole ticks, and numbers are split into byte planes and compressed by LZMA.
+Every form gets each saving that the device has and one more: bursts are merged, and times are cut to whole
+ticks. The log and the table are also split into byte planes and compressed by LZMA.
 
-- The log holds the steps between each type's onsets, from which any count can be made again.
+- The index holds each type's onsets as they are, and counts a pair when it is asked.
+- The log holds the steps between those onsets, and has to be unpacked into an index first.
 - The table holds the one-to-one support of each pair at each lag, with no row for a pair that has
   none. On a log the lags are 10% apart. On a knowledge graph it has every lag, but only the pairs
   that the paper asks about.
@@ -23,22 +24,36 @@ from edge_ne.benchmarks.paper.knowledge_graph import KnowledgeGraph
 from edge_ne.benchmarks.paper.truth import supports
 from edge_ne.benchmarks.storage.streams import Stream
 from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.discovery.counting import match
 from edge_ne.trainer.embedding.decoders import THETA
 from edge_ne.trainer.memory.occurrences import Occurrences, merging_gap, onsets
 
 _MOST_CELLS = 100_000_000  # Of the table, and of the running counts that it is made from.
 _LAG_RATIO = 1.1
+_FINE_LAG_RATIO = 1.02
+
+
+def _width(column: NDArray[np.integer[Any]]) -> int:
+    """The whole bytes that its largest number takes."""
+    return max(1, -(-int(column.max(initial=0)).bit_length() // 8))
 
 
 def compress(columns: Sequence[NDArray[np.integer[Any]]]) -> bytes:
     """Columns of whole numbers that are not negative."""
     planes = []
     for column in columns:
-        width = max(1, -(-int(column.max(initial=0)).bit_length() // 8))
+        width = _width(column)
         planes.append(
             (width, b"".join((column >> 8 * byte).astype(np.uint8).tobytes() for byte in range(width)))
         )
     return lzma.compress(msgspec.msgpack.encode(planes), preset=1)
+
+
+def decompress(stored: bytes) -> list[Ints]:
+    planes = msgspec.msgpack.decode(lzma.decompress(stored))
+    return [
+        256 ** np.arange(width) @ np.frombuffer(data, np.uint8).reshape(width, -1) for width, data in planes
+    ]
 
 
 def leeway(lags: Ints) -> Ints:
@@ -52,36 +67,69 @@ def lag_steps(longest: int, ratio: float) -> Ints:
     return np.unique(np.r_[0, steps].astype(np.int64))
 
 
-class EventLog:
+class Index:
     """The onsets of each type in turn.
 
     Attributes:
         places: Ticks, with each key moved so far along that no lag reaches from one key to another.
-        longest: The longest lag, in ticks.
+        lags: Those that are counted at, in ticks. Their negatives are too.
     """
 
-    def __init__(self, stream: Stream) -> None:
-        settings, ticks = stream.settings, stream.ticks
-        self.longest = round(settings.max_lag / settings.tick)
-        self.stride = int(ticks[-1]) + 2 * self.longest + 2
+    def __init__(self, counts: Ints, places: Ints, lags: Ints) -> None:
+        self.counts, self.places, self.lags = counts, places, lags
+        self._starts = counts.cumsum() - counts
+
+    @classmethod
+    def of(cls, stream: Stream) -> "Index":
+        settings, span = stream.settings, int(stream.ticks[-1])
+        longest = round(settings.max_lag / settings.tick)
         tick, burst_gap = round(1000 * settings.tick), round(1000 * settings.burst_gap)
-        order = stream.rows.argsort(kind="stable")
+        order, stride = stream.rows.argsort(kind="stable"), (span + 2 * longest + 2) * tick
         merged = []
         for own in np.split(order, np.bincount(stream.rows).cumsum()[:-1]):
-            events = Occurrences(stream.times[own] - stream.times[0], stream.keys[own] * (self.stride * tick))
+            events = Occurrences(stream.times[own] - stream.times[0], stream.keys[own] * stride)
             merged.append(np.sort(onsets(events, merging_gap(events, burst_gap)).positions // tick))
-        self.counts = np.array([len(each) for each in merged])
-        self.places = np.concatenate(merged)
-        self.rows = np.repeat(np.arange(len(self.counts)), self.counts)
-        self._starts = self.counts.cumsum() - self.counts
+        lags = lag_steps(longest, _FINE_LAG_RATIO) if stream.triples is None else np.arange(span + 1)
+        return cls(np.array([len(each) for each in merged]), np.concatenate(merged), lags)
 
-    def of(self, row: int) -> Ints:
-        return self.places[self._starts[row] :][: self.counts[row]]
+    @classmethod
+    def from_log(cls, log: bytes, lags: Ints) -> "Index":
+        counts, steps = decompress(log)
+        totals = np.r_[0, steps.cumsum()]
+        return cls(counts, totals[1:] - np.repeat(totals[counts.cumsum() - counts], counts), lags)
 
-    def stored(self) -> bytes:
+    def log(self) -> bytes:
         steps = np.diff(self.places, prepend=0)
         steps[self._starts] = self.places[self._starts]
         return compress([self.counts, steps])
+
+    @property
+    def size(self) -> int:
+        return sum(len(column) * _width(column) for column in (self._starts, self.places))
+
+    @property
+    def rows(self) -> Ints:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def onsets(self, row: int) -> Ints:
+        return self.places[self._starts[row] :][: self.counts[row]]
+
+    def support(self, body: int, head: int, lags: Ints) -> int:
+        """In one window that covers those of all these lags."""
+        low, high = (lags - leeway(lags)).min(), (lags + leeway(lags)).max()
+        return int((match(self.onsets(body), self.onsets(head), low, high) >= 0).sum())
+
+    def best_support(self, body: int, head: int) -> int:
+        """Support never falls as a window widens, so one count rules out a whole run of lags."""
+        best, runs = 0, [-self.lags[::-1], self.lags]
+        while runs:
+            if (most := self.support(body, head, lags := runs.pop())) <= best:
+                continue
+            if len(lags) == 1:
+                best = most
+            else:
+                runs += sorted(np.array_split(lags, 2), key=lambda half: np.abs(half).max())
+        return best
 
 
 @dataclass(frozen=True)
@@ -105,41 +153,41 @@ class PairTable:
     def _best(self, bodies: Ints, heads: Ints) -> tuple[Ints, Ints]:
         wanted = bodies * len(self.totals) + heads
         rows = self.pairs.searchsorted(wanted).clip(max=len(self.pairs) - 1)
-        support = self.supports.max(axis=1)[rows] * (self.pairs[rows] == wanted)
-        return support.astype(np.int64), self.lags[self.supports.argmax(axis=1)[rows]]
+        support = self.supports[rows].max(axis=1) * (self.pairs[rows] == wanted)
+        return support.astype(np.int64), self.lags[self.supports[rows].argmax(axis=1)]
 
 
-def count_pairs(log: EventLog, triples: Ints | None) -> PairTable | None:
+def count_pairs(index: Index, triples: Ints | None) -> PairTable | None:
     """None if there is nothing to count, or too much. `triples` are those of a knowledge graph's types."""
-    types = len(log.counts)
+    types = len(index.counts)
     if triples is not None:
-        graph = KnowledgeGraph(Path(), triples, log.rows, log.places, int(log.places.max()) + 1)
+        graph = KnowledgeGraph(Path(), triples, index.rows, index.places, int(index.places.max()) + 1)
         # Leaving out the types seen once saves memory and changes no pair, but it renumbers them.
-        recurring, rows = graph.recurring(), np.flatnonzero(log.counts >= 2)
+        recurring, rows = graph.recurring(), np.flatnonzero(index.counts >= 2)
         bodies, heads = recurring.pairs()
         lags, pairs = np.arange(graph.span), rows[bodies] * types + rows[heads]
         table: NDArray[np.integer[Any]] = supports(recurring, bodies, heads)[:, graph.span - 1 :]
     else:
-        lags = lag_steps(log.longest, _LAG_RATIO)
-        if types * max(len(log.places), types * len(lags)) > _MOST_CELLS:
+        lags = lag_steps(int(index.lags[-1]), _LAG_RATIO)
+        if types * max(len(index.places), types * len(lags)) > _MOST_CELLS:
             return None
-        pairs, table = np.arange(types**2), _all_supports(log, lags).reshape(-1, len(lags))
+        pairs, table = np.arange(types**2), _all_supports(index, lags).reshape(-1, len(lags))
     kept = np.flatnonzero(table.any(axis=1))
     kept = kept[pairs[kept].argsort()]
-    return PairTable(log.counts, lags, pairs[kept], table[kept]) if len(kept) else None
+    return PairTable(index.counts, lags, pairs[kept], table[kept]) if len(kept) else None
 
 
-def _all_supports(log: EventLog, lags: Ints) -> NDArray[np.int32]:
+def _all_supports(index: Index, lags: Ints) -> NDArray[np.int32]:
     """As [body, head, lag]: the walk of `paper_truth`, with time counted in events rather than ticks."""
-    types, order = len(log.counts), log.places.argsort()
-    places = log.places[order]
+    types, order = len(index.counts), index.places.argsort()
+    places = index.places[order]
     before = np.zeros((len(places) + 1, types), np.int32)  # How many of each type precede an event.
-    before[np.arange(1, len(before)), log.rows[order]] = 1
+    before[np.arange(1, len(before)), index.rows[order]] = 1
     before.cumsum(axis=0, out=before)
     table = np.zeros((types, len(lags), types), np.int32)
     for body, support in enumerate(table):
-        opens = places.searchsorted((lags - leeway(lags))[:, None] + log.of(body)).T
-        closes = places.searchsorted((lags + leeway(lags))[:, None] + log.of(body), "right").T
+        opens = places.searchsorted((lags - leeway(lags))[:, None] + index.onsets(body)).T
+        closes = places.searchsorted((lags + leeway(lags))[:, None] + index.onsets(body), "right").T
         free = np.zeros_like(support)
         for first, beyond in zip(opens, closes, strict=True):
             np.maximum(free, before.take(first, axis=0), out=free)

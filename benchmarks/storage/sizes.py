@@ -1,14 +1,15 @@
-"""How many bytes each way of keeping a stream's regularities takes, and how well each then answers.
+"""How many bytes each way of keeping a stream's regularities takes, and how well and how fast it answers.
 
-Everything but the paper's two formulas is really built: the state is learned, searched for rules,
-stored and loaded again, and each model file is written and read back before it is questioned.
-Every figure includes the names of all types. The formulas and the counting are charged what the
-names take in a model file.
+Everything but the paper's two formulas is really built, and each model file is written and read back before
+it is questioned. Every figure includes the names of all types. Counting is charged for them what a model
+file is, less the third that base 64 adds.
 """
 
+import gzip
 import math
+import time
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -17,46 +18,48 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_ne.benchmarks.paper.knowledge_graph import KnowledgeGraph
-from edge_ne.benchmarks.storage.counting import EventLog, count_pairs
+from edge_ne.benchmarks.storage.counting import Index, count_pairs
 from edge_ne.benchmarks.storage.report import (
     FORMULA_CT,
     FORMULA_NE,
+    INDEX,
     LOG,
     MEMORY,
+    MODEL,
     STATE,
     TABLE,
     Point,
     Report,
     Row,
-    wins,
 )
 from edge_ne.benchmarks.storage.streams import Stream
 from edge_ne.benchmarks.storage.truth import Exam, GraphExam, LogExam, Marks
 from edge_ne.edge.engine.queries import Tabled, answer
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.storage.store import Store, read_state
-from edge_ne.export.container import pack
 from edge_ne.export.model import load_model
+from edge_ne.export.names import name_entries
 from edge_ne.export.precision import Precision
 from edge_ne.export.runtime import open_scorer
 from edge_ne.export.writer import write_model
+from edge_ne.trainer.core.arrays import Ints
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.search import discover
 from edge_ne.trainer.embedding.decoders import THETA
-from edge_ne.trainer.memory.knowledge import Knowledge
 
 Say = Callable[[str], object]
 
-SMALL_DIM = 32
 _SHARES = (1 / 100, 1 / 30, 1 / 10, 1 / 3)
+_TIMED_PAIRS = 15
 
 
 class Scope(NamedTuple):
-    """`keep` is the config's `limits.keep`. Without `rules` the state and the files hold none."""
+    """`keep` is the config's `limits.keep`. `busy` is a site whose growth is shown beside the stream's."""
 
     keep: int
     growth: bool = True
     rules: bool = True
+    busy: Stream | None = None
 
 
 def formula_bytes(events: int, types: int, ticks: int, dim: int) -> tuple[int, int]:
@@ -73,34 +76,26 @@ def formula_bytes(events: int, types: int, ticks: int, dim: int) -> tuple[int, i
 def run_storage(stream: Stream, graph: KnowledgeGraph | None, scope: Scope, say: Say) -> Report:
     """`graph` is what the stream was made from, if it was. `say` is told what is being worked on."""
     with TemporaryDirectory() as folder:
-        built = _Built(stream, scope, Path(folder), say)
+        built = _Built(stream, scope.keep, Path(folder), say)
+        rules = built.find_rules() if scope.rules else []
         say("Counting the exact answers")
-        exam = (
-            GraphExam(graph, stream.names) if graph else LogExam(built.log, stream.names, built.state.rules)
-        )
-        measured = list(built.measure(exam, list(Precision)))
-        rules = built.state.rules
+        exam = GraphExam(graph, stream.names) if graph else LogExam(built.index, stream.names, rules)
+        rivals = list(built.rivals(exam))
+        rows = [*rivals, *built.others(exam)]
         del built
-    sizes = {method: size for method, size, _ in measured}
-
-    def series(parts: Sequence[Stream]) -> list[Point]:
-        smaller = {len(part.rows): part for part in parts if len(part.rows) < len(stream.rows)}
-        points = [_point(part, _sizes(part, scope, say)) for part in smaller.values() if len(part.names) > 1]
-        return [*points, _point(stream, sizes)] if points else []
-
-    history = series([stream.earliest(share) for share in _SHARES if scope.growth])
-    types = series([stream.some_types(share) for share in _SHARES[1:] if scope.growth])
-    rows = [
-        Row(
-            method,
-            method in (FORMULA_CT, FORMULA_NE),
-            size,
-            sizes[FORMULA_CT] / size,
-            sizes[LOG] / size,
-            marks,
-        )
-        for method, size, marks in measured
-    ]
+        growth = {}
+        for each in filter(None, (stream, scope.busy) if scope.growth else ()):
+            parts = {len(part.rows): part for part in map(each.earliest, (*_SHARES, 1))}
+            growth[each.label] = [
+                Point(
+                    len(part.rows),
+                    len(part.names),
+                    rivals
+                    if events == len(stream.rows) and each is stream
+                    else list(_Built(part, scope.keep, Path(folder), say).rivals(None)),
+                )
+                for events, part in parts.items()
+            ]
     return Report(
         data=stream.label,
         events=len(stream.rows),
@@ -108,19 +103,16 @@ def run_storage(stream: Stream, graph: KnowledgeGraph | None, scope: Scope, say:
         rules=len(rules),
         settings=stream.settings,
         keep=scope.keep,
-        name_bytes=len(pack(stream.names)),
         pairs=len(exam.bodies),
         valid=int(exam.valid.sum()),
         rows=rows,
         by_rules=_examine_rules(exam, stream, rules) if scope.rules else Marks(),
-        by_history=history,
-        by_types=types,
-        wins=wins(history, types),
+        growth=growth,
     )
 
 
 def _full_marks(exam: Exam) -> Marks:
-    """Those of the log, by definition: it is what the exact answers are counted from."""
+    """Those of the index and the log, by definition: they are what the exact answers are counted from."""
     marks = exam.mark(exam.valid, np.zeros(len(exam.valid)))
     return marks if marks.r is None else replace(marks, r=1.0)
 
@@ -141,16 +133,6 @@ def _asked(exam: Exam, stream: Stream) -> list[tuple[str, str]]:
     ]
 
 
-def _point(stream: Stream, sizes: dict[str, int]) -> Point:
-    return Point(len(stream.rows), len(stream.names), float(np.ptp(stream.times)) / 1000, sizes)
-
-
-def _sizes(stream: Stream, scope: Scope, say: Say) -> dict[str, int]:
-    with TemporaryDirectory() as folder:
-        built = _Built(stream, scope, Path(folder), say)
-        return {method: size for method, size, _ in built.measure(None, [Precision.FLOAT32, Precision.INT8])}
-
-
 def _held_in_memory(folder: Path) -> int:
     """The bytes that are freed when a loaded state is let go, which leaves out what loading caches."""
     tracemalloc.start()
@@ -164,55 +146,64 @@ def _held_in_memory(folder: Path) -> int:
 
 
 class _Built:
-    """A stream, as a log and as a state that has been through the disk."""
+    """A stream, as an index and as a state."""
 
-    def __init__(self, stream: Stream, scope: Scope, folder: Path, say: Say) -> None:
-        self._stream, self._folder = stream, folder
+    def __init__(self, stream: Stream, keep: int, folder: Path, say: Say) -> None:
+        self._stream, self._folder, self._model = stream, folder / "state", folder / "model.onnx"
         self._say: Say = lambda doing: say(
             f"{doing}: {len(stream.rows):,} events of {len(stream.names):,} types"
         )
-        self._learn(scope)
-        self._on_disk = sum(file.stat().st_size for file in folder.iterdir())
-        self._in_memory = _held_in_memory(folder)
-        self.state = read_state(folder)
-        self.log = EventLog(stream)
-
-    def _learn(self, scope: Scope) -> None:
         self._say("Learning")
-        knowledge = Knowledge(self._stream.settings, keep=scope.keep)
-        for event in self._stream.events():
-            knowledge.learn(event)
-        state = State(knowledge)
-        if scope.rules:
-            self._say("Finding rules")
-            scorer = open_scorer(knowledge.settings, knowledge.omega)
-            state.learned, state.site.routines = discover(knowledge, scorer)
+        self._state, self.index = State(stream.learned(keep)), Index.of(stream)
+        self._names = sum(map(len, name_entries(stream.names).values())) * 3 // 4
+
+    def find_rules(self) -> list[Rule]:
+        self._say("Finding rules")
+        state, knowledge = self._state, self._state.knowledge
+        state.learned, state.site.routines = discover(
+            knowledge, open_scorer(knowledge.settings, knowledge.omega)
+        )
+        return state.rules
+
+    def rivals(self, exam: Exam | None) -> Iterator[Row]:
+        """None of them holds rules. Without an exam they are timed on pairs drawn at random."""
+        index, names, random = self.index, self._stream.names, np.random.default_rng(0)
+        pairs = random.choice(np.flatnonzero(index.counts >= min(2, index.counts.max())), (_TIMED_PAIRS, 2))
+        if exam and len(exam.bodies):
+            pairs = random.choice(np.c_[exam.bodies, exam.heads], _TIMED_PAIRS)
+
+        self._say("Exporting")
+        size, model = write_model(self._state.knowledge, [], self._model).bytes, load_model(self._model)
+        scorer = open_scorer(model.settings, model.omega, threads=1)
+        took = _timed(lambda body, head: next(answer(model, scorer, (), [(names[body], names[head])])), pairs)
+        yield Row(MODEL, size, self._examine(exam, model), took)
+
+        self._say("Counting pairs")
+        if table := count_pairs(index, self._stream.triples):
+            marks = exam.mark(*table.answers(exam.bodies, exam.heads)) if exam else Marks()
+            took = _timed(lambda body, head: table.answers(np.array([body]), np.array([head])), pairs)
+            yield Row(TABLE, len(table.stored()) + self._names, marks, took)
+        log, exact = index.log(), _full_marks(exam) if exam else Marks()
+        yield Row(INDEX, index.size + self._names, exact, _timed(index.best_support, pairs))
+        took = _timed(lambda body, head: Index.from_log(log, index.lags).best_support(body, head), pairs)
+        yield Row(LOG, len(log) + self._names, exact, took)
+
+    def others(self, exam: Exam) -> Iterator[Row]:
+        stream, state, dim = self._stream, self._state, self._stream.settings.dim
+        self._say("Exporting and storing")
+        if state.rules:
+            yield Row("model with its rules", write_model(state.knowledge, state.rules, self._model).bytes)
+        size = write_model(state.knowledge, [], self._model, precision=Precision.INT8, dense=True).bytes
+        yield Row("model, dense and int8", size, self._examine(exam, load_model(self._model)))
+        yield Row("events as CSV, by gzip", len(gzip.compress(stream.as_csv(), 6)))
         with Store(self._folder, write=True) as store:
             store.checkpoint(state)
-
-    def measure(self, exam: Exam | None, precisions: list[Precision]) -> Iterator[tuple[str, int, Marks]]:
-        stream, knowledge, dim = self._stream, self.state.knowledge, self._stream.settings.dim
-        names = len(pack(stream.names))
+        marks = self._examine(exam, state.knowledge)
+        yield Row(STATE, sum(file.stat().st_size for file in self._folder.iterdir()), marks)
+        yield Row(MEMORY, _held_in_memory(self._folder), marks)
         counting, vectors = formula_bytes(len(stream.rows), len(stream.names), int(stream.ticks[-1]) + 1, dim)
-        yield FORMULA_CT, counting + names, Marks()
-        yield FORMULA_NE, vectors + names, Marks()
-        self._say("Counting pairs")
-        if table := count_pairs(self.log, stream.triples):
-            marks = exam.mark(*table.answers(exam.bodies, exam.heads)) if exam else Marks()
-            yield TABLE, len(table.stored()) + names, marks
-        del table
-        yield LOG, len(self.log.stored()) + names, _full_marks(exam) if exam else Marks()
-        marks = self._examine(exam, knowledge)
-        yield STATE, self._on_disk, marks
-        yield MEMORY, self._in_memory, marks
-        files = [(precision, dim) for precision in precisions] + [(Precision.INT8, SMALL_DIM)] * (
-            dim > SMALL_DIM
-        )
-        for precision, kept in files:
-            method, path = f"{precision.value} file, d = {kept}", self._folder / "model.onnx"
-            self._say(f"Exporting the {method}")
-            size = write_model(knowledge, self.state.rules, path, precision=precision, dim=kept).bytes
-            yield method, size, self._examine(exam, load_model(path))
+        yield Row(FORMULA_CT, counting + self._names)
+        yield Row(FORMULA_NE, vectors + self._names)
 
     def _examine(self, exam: Exam | None, source: Tabled) -> Marks:
         if exam is None:
@@ -224,3 +215,12 @@ class _Built:
             np.array([getattr(each, name) for each in answers], bool) for name in ("valid", "follows")
         )
         return exam.mark(valid, lags / settings.tick, follows)
+
+
+def _timed(ask: Callable[[int, int], object], pairs: Ints) -> float:
+    times = []
+    for body, head in pairs.tolist():
+        start = time.process_time()
+        ask(body, head)
+        times.append(time.process_time() - start)
+    return float(np.median(times))

@@ -1,6 +1,6 @@
 """What the storage benchmark is run on: a user's log, a knowledge graph or a simulation, as arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +11,13 @@ from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.memory.knowledge import Knowledge
+from edge_ne.trainer.memory.occurrences import key_hash
 
 EVENTS_A_DAY = 20
 MOST_SIMULATED = 50_000_000
 
 _START_MS = 1_704_067_200_000
-_EVENTS_PER_TILE = 100_000
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,23 @@ class Stream:
     def ticks(self) -> Ints:
         return (self.times - int(self.times[0])) // round(1000 * self.settings.tick)
 
-    def events(self) -> Iterator[Event]:
-        for start in range(0, len(self.rows), _EVENTS_PER_TILE):
-            part = slice(start, start + _EVENTS_PER_TILE)
-            columns = self.rows[part].tolist(), (self.times[part] / 1000).tolist(), self.keys[part].tolist()
-            for row, time, key in zip(*columns, strict=True):
-                yield Event(self.names[row], time, str(key) if key else None)
+    def learned(self, keep: int) -> Knowledge:
+        knowledge, hashes = (
+            Knowledge(self.settings, keep=keep),
+            [0, *map(key_hash, map(str, range(self.keys.max())))],
+        )
+        keys = np.array(hashes)[self.keys]
+        order = np.lexsort([keys, self.times, self.rows])
+        for name, own in zip(self.names, np.split(order, np.bincount(self.rows).cumsum()[:-1]), strict=True):
+            knowledge.learn_in_order(name, self.times[own], keys[own])
+        return knowledge
+
+    def as_csv(self) -> bytes:
+        lines = zip(self.times.tolist(), self.rows.tolist(), self.keys.tolist(), strict=True)
+        return "".join(f"{time / 1000},{self.names[row]},{key or ''}\n" for time, row, key in lines).encode()
 
     def earliest(self, share: float) -> "Stream":
         return self._only(np.arange(len(self.rows)) < share * len(self.rows))
-
-    def some_types(self, share: float) -> "Stream":
-        drawn = np.random.default_rng(0).permutation(len(self.names)) < share * len(self.names)
-        return self._only(drawn[self.rows])
 
     def _only(self, kept: Mask) -> "Stream":
         types, rows = np.unique(self.rows[kept], return_inverse=True)
@@ -98,4 +103,4 @@ def simulated(settings: Settings, types: int, days: int) -> Stream:
     order = times.argsort(axis=None)
     names = [f"line{row // 2:04}/{'done' if row % 2 else 'start'}" for row in range(types)]
     millis = _START_MS + (1000 * times.ravel()[order]).astype(np.int64)
-    return Stream("a simulated site", settings, names, order // count, millis, np.zeros_like(millis))
+    return Stream("a busy site, simulated", settings, names, order // count, millis, np.zeros_like(millis))

@@ -9,14 +9,12 @@ from msgspec.structs import replace
 
 from edge_ne.benchmarks.paper.knowledge_graph import KnowledgeGraph
 from edge_ne.benchmarks.paper.truth import Truth
-from edge_ne.benchmarks.storage.counting import EventLog, lag_steps, leeway
+from edge_ne.benchmarks.storage.counting import Index
 from edge_ne.trainer.core.arrays import Floats, Ints, Mask
-from edge_ne.trainer.discovery.counting import match
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.embedding.decoders import THETA
 
 _SAMPLED = 100
-_LAG_RATIO = 1.02
 
 
 class Marks(msgspec.Struct, frozen=True):
@@ -68,17 +66,17 @@ class LogExam:
     `follows` is right for the pairs that are rules.
     """
 
-    def __init__(self, log: EventLog, names: Sequence[str], rules: Sequence[Rule]) -> None:
-        self._log = log
+    def __init__(self, index: Index, names: Sequence[str], rules: Sequence[Rule]) -> None:
+        self._index = index
         random, row_of = np.random.default_rng(0), {name: row for row, name in enumerate(names)}
         ruled = [(row_of[rules[at].body], row_of[rules[at].head]) for at in random.permutation(len(rules))]
-        recurring = np.flatnonzero(log.counts >= 2)
+        recurring = np.flatnonzero(index.counts >= 2)
         drawn = random.choice(recurring, (_SAMPLED * (len(recurring) > 1), 2)).tolist()
         pairs = dict.fromkeys([*ruled[:_SAMPLED], *((body, head) for body, head in drawn if body != head)])
         self.bodies, self.heads = np.array(list(pairs), np.int64).reshape(-1, 2).T.copy()
         self._is_rule = np.array([pair in set(ruled) for pair in pairs], bool)
-        self._best = np.array([self._best_support(*pair) for pair in pairs], np.int64)
-        self.valid = 2 * self._best > THETA * (log.counts[self.bodies] + log.counts[self.heads])
+        self._best = np.array([index.best_support(*pair) for pair in pairs], np.int64)
+        self.valid = 2 * self._best > THETA * (index.counts[self.bodies] + index.counts[self.heads])
         self._timed = np.flatnonzero(
             (self.valid | (np.arange(len(pairs)) < len(ruled[:_SAMPLED]))) & (self._best > 0)
         )
@@ -87,7 +85,8 @@ class LogExam:
         shares = [
             0
             if np.isnan(ticks[at])
-            else self._support(self.bodies[at], self.heads[at], round(ticks[at])) / self._best[at]
+            else self._index.support(self.bodies[at], self.heads[at], np.array([round(ticks[at])]))
+            / self._best[at]
             for at in self._timed
         ]
         # A lag between two of those counted can do a little better than either.
@@ -95,26 +94,3 @@ class LogExam:
         return (
             marks if follows is None else replace(marks, follows_f1=_marks(follows, self._is_rule, None).f1)
         )
-
-    def _support(self, body: int, head: int, lag: int) -> int:
-        slack = int(leeway(np.array(lag)))
-        return int((match(self._log.of(body), self._log.of(head), lag - slack, lag + slack) >= 0).sum())
-
-    def _best_support(self, body: int, head: int) -> int:
-        """Support never falls as a window widens, so one count rules out a whole run of lags."""
-        bodies, heads, steps = (
-            self._log.of(body),
-            self._log.of(head),
-            lag_steps(self._log.longest, _LAG_RATIO),
-        )
-        best, runs = 0, [-steps[::-1], steps]
-        while runs:
-            lags = runs.pop()
-            low, high = (lags - leeway(lags)).min(), (lags + leeway(lags)).max()
-            if (most := int((match(bodies, heads, low, high) >= 0).sum())) <= best:
-                continue
-            if len(lags) == 1:
-                best = most
-            else:
-                runs += sorted(np.array_split(lags, 2), key=lambda half: np.abs(half).max())
-        return best

@@ -40,7 +40,8 @@ def switch_model(state: State, switch: SwitchModel) -> None:
     site.model, knowledge.model, knowledge.overlap = installed, model, switch.overlap
     site.lost_model = None
     site.floor, site.provider = max(site.floor, installed.version if installed else 0), switch.scorer.provider
-    knowledge.forgotten_types &= model.rows.keys() if model and switch.back else set()
+    rows = model.rows if model and switch.back else {}
+    knowledge.forgotten_types = {name for name in knowledge.forgotten_types if name in rows}
     if model and model.sequences.get(knowledge.own.id, 0) > knowledge.own.sequence:
         knowledge.fork()  # The state was restored from a backup, and must not count those numbers again.
     _join_rules(state, own)

@@ -15,7 +15,7 @@ from edge_ne.export.writer import write_model
 def install_fit(models: Path, engine: Engine, rows: RowReader) -> None:
     knowledge, path = engine.state.knowledge, models / f"fit-{uuid4().hex[:16]}.onnx"
     models.mkdir(exist_ok=True)
-    write_model(knowledge, engine.state.learned, path, rows=rows)
+    write_model(knowledge, engine.state.learned, path, precision="float32", rows=rows)
     model = load_model(path)
     overlap = knowledge.find_overlap(model)
     installed = Installed(path.name, overlap=write_overlap(models, overlap))

@@ -10,15 +10,13 @@ from rich.text import Text
 
 from edge_ne.commands.options import FileFlags, SiteOptions, grouped
 from edge_ne.commands.output import AsJson, Plot, console, errors, print_json, say
-from edge_ne.trainer.core.timetext import say_duration
 
 if TYPE_CHECKING:
-    from edge_ne.benchmarks.storage.report import Report
-    from edge_ne.benchmarks.storage.truth import Marks
+    from edge_ne.benchmarks.storage.report import Report, Row
 
 benchmark = typer.Typer()
 
-_SIMULATION = "Without data"
+_SIMULATION = "The simulated busy site"
 
 
 @benchmark.command()
@@ -31,14 +29,14 @@ def storage(
     ] = None,
     types: Annotated[int, typer.Option(min=2, help="Busy types.", rich_help_panel=_SIMULATION)] = 50,
     days: Annotated[int, typer.Option(min=1, help="Days of history.", rich_help_panel=_SIMULATION)] = 500,
-    growth: Annotated[bool, typer.Option(help="Also measure with less history and with fewer types.")] = True,
+    growth: Annotated[bool, typer.Option(help="Also measure with fewer events, and on a busy site.")] = True,
     rules: Annotated[
         bool, typer.Option(help="Find and store the rules, which is slow on a large graph.")
     ] = True,
     plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare the size and accuracy of the state and the model file with exact counting."""
+    """Compare the model's size, accuracy and speed with exact counting."""
     from edge_ne.benchmarks.paper.knowledge_graph import read_graph
     from edge_ne.benchmarks.storage.report import plot_storage
     from edge_ne.benchmarks.storage.sizes import Scope, run_storage
@@ -58,9 +56,10 @@ def storage(
             )
         else:
             stream = simulated(settings, types, days)
-        report = run_storage(
-            stream, graph, Scope(config.limits.keep, growth, rules), lambda doing: status.update(Text(doing))
+        scope = Scope(
+            config.limits.keep, growth, rules, simulated(settings, types, days) if data and growth else None
         )
+        report = run_storage(stream, graph, scope, lambda doing: status.update(Text(doing)))
     if as_json:
         print_json(report)
     else:
@@ -74,48 +73,50 @@ def _table(first: str, *figures: str) -> Table:
     return Table(first, *(Column(figure, justify="right") for figure in figures), box=None, pad_edge=False)
 
 
-def _spelled(marks: "Marks") -> list[str]:
-    return ["–" if mark is None else f"{mark:.3f}" for mark in (marks.f1, marks.r, marks.follows_f1)]
+def _share(mark: float | None) -> str:
+    return "–" if mark is None else f"{mark:.3f}"
+
+
+def _query_time(row: "Row") -> str:
+    return f"{1000 * (row.query_seconds or 0):,.2f} ms"
 
 
 def _print_sizes(report: "Report") -> None:
-    from edge_ne.benchmarks.storage.report import TABLE
+    from edge_ne.benchmarks.storage.report import FORMULA_CT, RIVALS, TABLE, verdicts
 
-    say(f"{report.data}: {report.events:,} events of {report.types:,} types, {report.rules:,} rules\n")
-    table = _table("", "Size", "S(CT) ÷ size", "Log ÷ size", "F1", "r", "Follows")
-    for row in report.rows:
-        ratios = (f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}" for ratio in (row.ratio, row.log_ratio))
-        table.add_row(row.method, decimal(row.bytes), *ratios, *_spelled(row.accuracy))
-    table.add_row("the rules in each", "", "", "", *_spelled(report.by_rules))
-    console.print(table)
-    say(f"\nEvery size includes the names, which take {decimal(report.name_bytes)} when packed.")
-    say(
-        f"F1 and r are against exact counting of {report.pairs:,} pairs, of which {report.valid:,} are valid."
-    )
-    say("Follows is the F1 of `follows` on a log, against the pairs that are rules.")
-    say("The state and the files are marked on their vectors. The last line marks the rules that they hold.")
-    if all(row.method != TABLE for row in report.rows):
+    say(f"{report.data}: {report.events:,} events of {report.types:,} types\n")
+    table = _table("", "Size", "F1", "A query")
+    for row in (row for row in report.rows if row.method in RIVALS):
+        table.add_row(row.method, decimal(row.bytes), _share(row.accuracy.f1), _query_time(row))
+    console.print(table, "")
+    say(" ".join(verdicts(report.rows)))
+    say(f"F1 is against exact counting of {report.pairs:,} pairs, of which {report.valid:,} are valid.")
+    sizes = {row.method: row.bytes for row in report.rows}
+    if TABLE not in sizes:
         say(f"The {TABLE} was not built: it would be empty, or take too long to count.")
+
+    table = _table("In full", "Size", "S(CT) ÷ size", "F1", "r", "Follows")
+    lines = [
+        (row.method, decimal(row.bytes), f"{sizes[FORMULA_CT] / row.bytes:,.0f}", row.accuracy)
+        for row in report.rows
+    ]
+    if report.rules:
+        lines.append((f"the {report.rules:,} rules alone", "", "", report.by_rules))
+    for *cells, marks in lines:
+        table.add_row(*cells, *map(_share, (marks.f1, marks.r, marks.follows_f1)))
+    console.print("", table, "")
+    say("Follows is the F1 of `follows` on a log, against the pairs that are rules.")
 
 
 def _print_growth(report: "Report") -> None:
-    from edge_ne.benchmarks.storage.report import curves
+    from edge_ne.benchmarks.storage.report import RIVALS
 
-    spans = [say_duration(point.seconds) for point in report.by_history]
-    counts = [f"{point.types:,}" for point in report.by_types]
-    for title, heads, points in (("History", spans, report.by_history), ("Types", counts, report.by_types)):
-        if points:
-            table = _table(title, *heads)
-            for method in curves(points):
-                table.add_row(
-                    method, *(decimal(each.bytes[method]) if method in each.bytes else "–" for each in points)
-                )
-            console.print("", table)
-    if report.wins:
-        table = _table("Smaller", "than the", "from events a type", "from types")
-        for win in report.wins:
-            starts = (
-                "not here" if start is None else f"{start:,.0f}" for start in (win.events_a_type, win.types)
+    for data, points in report.growth.items():
+        say(f"\nSize and time for a query as the events grow, on {data}")
+        table = _table("Events", *(f"{point.events:,}" for point in points))
+        for method in RIVALS:
+            rows = [next((row for row in point.rows if row.method == method), None) for point in points]
+            table.add_row(
+                method, *(f"{decimal(row.bytes)}\n{_query_time(row)}" if row else "–" for row in rows)
             )
-            table.add_row(win.method, win.rival, *starts)
-        console.print("", table)
+        console.print(table)

@@ -1,20 +1,17 @@
 import json
-import lzma
 import math
 from itertools import permutations
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from edge_ne.benchmarks.storage.counting import EventLog, count_pairs, lag_steps
-from edge_ne.benchmarks.storage.report import LOG, MEMORY, STATE, TABLE
+from edge_ne.benchmarks.storage.counting import Index, count_pairs, decompress, lag_steps
+from edge_ne.benchmarks.storage.report import INDEX, LOG, MEMORY, MODEL, STATE, TABLE
 from edge_ne.benchmarks.storage.sizes import Scope, run_storage
 from edge_ne.benchmarks.storage.streams import from_events, simulated
-from edge_ne.benchmarks.storage.truth import LogExam
 from edge_ne.commands.benchmark_storage import benchmark
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
@@ -30,20 +27,9 @@ EVENTS = st.lists(
 ).map(lambda rows: [Event(*row) for row in sorted(rows, key=lambda row: row[1])])
 
 
-def columns(stored):
-    planes = msgspec.msgpack.decode(lzma.decompress(stored))
-    return [
-        256 ** np.arange(width) @ np.frombuffer(data, np.uint8).reshape(width, -1) for width, data in planes
-    ]
-
-
-def restarted(steps, sizes):
-    return [part.cumsum() for part in np.split(steps, sizes.cumsum()[:-1])]
-
-
 def support_at(log, body, head, lag):
     slack = math.ceil(abs(lag) / 10)
-    return int((match(log.of(body), log.of(head), lag - slack, lag + slack) >= 0).sum())
+    return int((match(log.onsets(body), log.onsets(head), lag - slack, lag + slack) >= 0).sum())
 
 
 def invoke(*arguments):
@@ -53,26 +39,29 @@ def invoke(*arguments):
 @given(EVENTS)
 def test_the_stored_log_gives_back_every_event(events):
     stream = from_events("log", SETTINGS, events)
-    log, keys = EventLog(stream), [None, *dict.fromkeys(event.key for event in events if event.key)]
-    counts, steps = columns(log.stored())
+    log, keys = (
+        Index.from_log(Index.of(stream).log(), []),
+        [None, *dict.fromkeys(event.key for event in events if event.key)],
+    )
+    stride = events[-1].time - events[0].time + 402
     restored = {
-        Event(name, events[0].time + place % log.stride, keys[place // log.stride])
-        for name, places in zip(stream.names, restarted(steps, counts), strict=True)
-        for place in places
+        Event(name, events[0].time + place % stride, keys[place // stride])
+        for row, name in enumerate(stream.names)
+        for place in log.onsets(row)
     }
     assert restored == set(events)
 
 
 @given(EVENTS)
 def test_the_stored_table_holds_what_matching_one_pair_at_a_time_gives(events):
-    log, lags = EventLog(from_events("log", SETTINGS, events)), lag_steps(200, 1.1).tolist()
+    log, lags = Index.of(from_events("log", SETTINGS, events)), lag_steps(200, 1.1).tolist()
     plain = {
         (body, head): [support_at(log, body, head, lag) for lag in lags]
         for body, head in permutations(range(len(log.counts)), 2)
     }
     restored = {}
     if table := count_pairs(log, None):
-        totals, steps, supports = columns(table.stored())
+        totals, steps, supports = decompress(table.stored())
         pairs = [divmod(pair, len(totals)) for pair in steps.cumsum()]
         restored = dict(zip(pairs, supports.reshape(len(pairs), -1).tolist(), strict=True))
     assert restored == {pair: row for pair, row in plain.items() if any(row)}
@@ -83,29 +72,36 @@ def test_skipping_runs_of_lags_loses_no_best_support(events):
     stream = from_events(
         "log", Settings(max_lag=40, burst_gap=0), [Event(n, t // 4, k) for n, t, k, *_ in events]
     )
-    log = EventLog(stream)
-    exam, last = LogExam(log, stream.names, []), len(stream.names) - 1
-    assert exam._best_support(0, last) == max(support_at(log, 0, last, lag) for lag in range(-40, 41))
+    log = Index.of(stream)
+    last = len(stream.names) - 1
+    assert log.best_support(0, last) == max(support_at(log, 0, last, lag) for lag in range(-40, 41))
 
 
-def test_with_more_history_only_the_counting_grows(monkeypatch):
-    monkeypatch.setattr(
-        "edge_ne.trainer.memory.knowledge._REMEMBERED_BLOCKS", 8
-    )  # So that a short stream fills it.
+def test_with_more_history_only_the_counting_grows():
     report = run_storage(
         simulated(Settings(dim=64), types=4, days=600), None, Scope(keep=200), lambda _: None
     )
-    tenth, third, whole = (point.bytes for point in report.by_history[-3:])
-    assert whole[LOG] > 9 * tenth[LOG]
-    assert whole[TABLE] > tenth[TABLE]
-    assert whole["int8 file, d = 64"] == pytest.approx(tenth["int8 file, d = 64"], rel=0.01)
-    # A list varies by up to a block of 256 onsets, and SQLite grows by the page.
-    assert whole[STATE] <= third[STATE] + 2 * 4096
-    assert whole[MEMORY] <= third[MEMORY] + 4 * 256 * 8
-    [win] = [win for win in report.wins if (win.method, win.rival) == ("int8 file, d = 64", LOG)]
-    assert 1200 < win.events_a_type < 4000
-    assert all(row.accuracy.r > 0.95 for row in report.rows if not row.formula)
+    [points] = report.growth.values()
+    tenth, _, whole = ({row.method: row for row in point.rows} for point in points[-3:])
+    assert whole[LOG].bytes > 9 * tenth[LOG].bytes
+    assert whole[INDEX].bytes > 9 * tenth[INDEX].bytes
+    assert whole[TABLE].bytes > tenth[TABLE].bytes
+    assert whole[MODEL].bytes == pytest.approx(tenth[MODEL].bytes, rel=0.01)
+    assert tenth[LOG].bytes < whole[MODEL].bytes < whole[LOG].bytes
+    assert all(row.accuracy.r > 0.95 for row in whole.values())
     assert report.by_rules.r > 0.95
+
+
+def test_the_state_stops_growing(monkeypatch):
+    monkeypatch.setattr("edge_ne.trainer.memory.knowledge._REMEMBERED_BLOCKS", 8)  # A short stream fills it.
+    scope = Scope(keep=200, growth=False, rules=False)
+    short, long = (
+        {row.method: row.bytes for row in run_storage(stream, None, scope, lambda _: None).rows}
+        for stream in (simulated(Settings(dim=16, max_lag=60), 2, days) for days in (200, 600))
+    )
+    # A list varies by up to a block of 256 onsets, and SQLite grows by the page.
+    assert long[STATE] <= short[STATE] + 2 * 4096
+    assert long[MEMORY] <= short[MEMORY] + 2 * 256 * 8
 
 
 def test_a_knowledge_graph_is_marked_on_the_papers_pairs(tmp_path):
@@ -117,16 +113,17 @@ def test_a_knowledge_graph_is_marked_on_the_papers_pairs(tmp_path):
         invoke(tmp_path, "--no-growth", "--no-rules", "--json", "--plot", tmp_path / "plot.svg")
     )
     assert (report["events"], report["types"], report["pairs"], report["valid"]) == (28, 4, 6, 2)
-    assert [row["formula"] for row in report["rows"]] == [True] * 2 + [False] * 8
-    assert [(row["accuracy"]["f1"], row["accuracy"]["r"]) for row in report["rows"][2:]] == [(1, 1)] * 8
+    rivals = [(row["method"], row["accuracy"]["f1"], row["accuracy"]["r"]) for row in report["rows"][:4]]
+    assert rivals == [(method, 1, 1) for method in (MODEL, TABLE, INDEX, LOG)]
     assert TABLE in (tmp_path / "plot.svg").read_text()
 
 
 def test_a_log_with_nothing_to_pair_is_measured_and_an_empty_one_is_refused(tmp_path):
     (log := tmp_path / "log.csv").write_text("time,event\n1704067200,[red]a\n1704167300,b\n1704267400,c\n")
-    text = invoke(log, "--dim", 16, "--plot", tmp_path / "plot.png")
+    text = invoke(log, "--dim", 16, "--types", 2, "--days", 2, "--plot", tmp_path / "plot.png")
     assert "3 events of 3 types" in text
     assert "was not built" in text
+    assert "on a busy site" in text
     log.write_text("time,event\n")
     with pytest.raises(EdgeNeError, match="no row"):
         invoke(log)

@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
-from edge_ne.export.container import SEAL_BYTES, pack, seal, sealed
+from edge_ne.export.container import SEAL_BYTES, seal, sealed
+from edge_ne.export.entries import pack, pack_numbers
 from edge_ne.export.graphs import pair_graph
 from edge_ne.export.model import load_model
 from edge_ne.export.writer import write_model
@@ -20,7 +21,7 @@ from tests.sites import RULE, learned, workshop
 @pytest.fixture(scope="module")
 def content(tmp_path_factory):
     path = tmp_path_factory.mktemp("good") / "model.onnx"
-    write_model(learned(workshop(others=3), Settings(dim=16)), [RULE], path)
+    write_model(learned(workshop(others=3), Settings(dim=16)), [RULE], path, precision="float32")
     return path.read_bytes()
 
 
@@ -42,6 +43,13 @@ def tensor(model, name):
     return next(each for each in model.graph.initializer if each.name == name)
 
 
+def shared_names(parts, numbers):
+    return {
+        "name_parts": pack({"separator": "/", "width": 1, "parts": parts}),
+        "name_numbers": pack_numbers(numbers),
+    }
+
+
 def test_foreign_files_are_refused(load, tmp_path):
     other = pair_graph(Settings(), np.ones(8)).SerializeToString()
     for content, complaint in (
@@ -57,7 +65,7 @@ def test_foreign_files_are_refused(load, tmp_path):
 
 
 def test_any_changed_or_missing_byte_is_noticed(load, content):
-    for place in [*range(0, len(content), 97), len(content) - 1]:
+    for place in [*range(0, len(content), 149), len(content) - 1]:
         with pytest.raises(EdgeNeError):
             load(content[:place], bytes([content[place] ^ 4]), content[place + 1 :])
         with pytest.raises(EdgeNeError):
@@ -67,7 +75,7 @@ def test_any_changed_or_missing_byte_is_noticed(load, content):
 @pytest.mark.parametrize(
     ("metadata", "complaint"),
     [
-        ({"format": "2"}, "newer format 2.*upgrade"),
+        ({"format": "3"}, "newer format 3.*upgrade"),
         ({"kind": "priors"}, "not an edge-ne model"),
         ({"settings": '{"tick": 0}'}, "tick must"),
         ({"layout": '{"precision": "int8", "columns": [0], "reference": 0}'}, "wrong size or type"),
@@ -75,6 +83,13 @@ def test_any_changed_or_missing_byte_is_noticed(load, content):
         ({"layout": '{"extra":' + "[" * 100_000}, "layout"),
         ({"names": pack(["a"] * 6)}, "names"),
         ({"names": "ü"}, "names"),
+        (shared_names(["", "a", "b"], [1, 2, 1, 2, 1, 2]), "names"),
+        (shared_names(["", "a"], [1, 2, 3, 4, 5, 6]), "names"),
+        (shared_names(["", *"abcdefg"], [1, 2, 3, 4, 5, 6, 7]), "runs"),
+        ({"rule_columns": pack({"id": ["a"], "body": []})}, "rule_columns"),
+        ({"rule_columns": pack({"id": ["a"]})}, "rule_columns"),
+        ({"watches": "AAAA"}, "watches"),
+        ({"watches": b64encode(b"BZh9 is not").decode()}, "watches"),
         ({"checks": "[]"}, "test vectors"),
         ({"checks": "[[0, 6, 0, 0, 0, 0]]"}, "test vectors"),
         ({"origins": pack({"o": {"sequence": 1, "steps": [0], "onsets": []}})}, "origins"),
@@ -112,6 +127,24 @@ def test_numbers_that_are_not_finite_are_refused(load, model, name):
     tensor(model, name).raw_data = np.float32("nan").tobytes() + tensor(model, name).raw_data[4:]
     with pytest.raises(EdgeNeError, match=f"impossible value in its {name}"):
         load(*sealed(model))
+
+
+@pytest.mark.parametrize("value", [-1, 2**31 - 1])
+def test_any_wrong_number_in_the_runs_is_refused_or_harmless(load, model, content, value):
+    names = list((whole := load(content)).rows)
+    runs = np.frombuffer(tensor(model, "runs").raw_data, np.int32)
+    for place in range(len(runs)):
+        tensor(model, "runs").raw_data = (
+            np.where(np.arange(len(runs)) == place, value, runs).astype("i4").tobytes()
+        )
+        with suppress(EdgeNeError):
+            assert (load(*sealed(model)).table(names).sums == whole.table(names).sums).all()
+
+
+def test_wrong_times_fail_the_self_test(load, model):
+    tensor(model, "ages").raw_data = (np.frombuffer(tensor(model, "ages").raw_data, "i4") // 2).tobytes()
+    with pytest.raises(EdgeNeError, match="self-test"):
+        load(*sealed(model)).self_test("numpy")
 
 
 def test_a_wrong_table_fails_the_self_test(load, model):

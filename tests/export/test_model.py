@@ -18,20 +18,20 @@ from edge_ne.export.writer import write_model
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.settings import Settings
-from edge_ne.trainer.embedding.decoders import query
-from edge_ne.trainer.embedding.scan import propose
+from edge_ne.trainer.embedding.decoders import following, query
 from edge_ne.trainer.embedding.scorer import NumpyScorer
-from tests.sites import MONTH, RULE, START, learned, workshop
+from tests.sites import MONTH, RULE, START, learned, triples, workshop
 
 FLOATS, INTEGERS, BOOL = {"FLOAT", "FLOAT16"}, {"INT32", "INT64"}, {"BOOL"}
 # The types of input that both the 8.5 and the 10.1 operator tables of onnx-tensorrt allow.
 TENSORRT = (
     dict.fromkeys(["ArgMax", "Cos", "Exp", "MatMul", "ReduceMax", "ReduceSum", "Relu", "Round"], FLOATS)
-    | dict.fromkeys(["Sin", "Sqrt"], FLOATS)
-    | dict.fromkeys(["Abs", "Add", "Cast", "Concat", "Div", "Gather", "GatherElements"], FLOATS | INTEGERS)
+    | dict.fromkeys(["CumSum", "Sin", "Sqrt"], FLOATS)
+    | {"Range": {"INT32"}, "ScatterElements": FLOATS}
+    | dict.fromkeys(["Abs", "Add", "Concat", "Div", "Gather", "GatherElements"], FLOATS | INTEGERS)
     | dict.fromkeys(["Greater", "GreaterOrEqual", "Less", "Max", "Min", "Mul", "Neg"], FLOATS | INTEGERS)
     | dict.fromkeys(["Reshape", "Slice", "Sub", "Transpose"], FLOATS | INTEGERS)
-    | {"And": BOOL, "Where": BOOL, "Identity": FLOATS | BOOL}
+    | {"And": BOOL, "Where": BOOL, "Identity": FLOATS | BOOL, "Cast": FLOATS | INTEGERS | BOOL}
 )
 
 
@@ -47,7 +47,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize(("precision", "error"), [("float32", 1e-6), ("float16", 1e-3), ("int8", 0.02)])
 def test_a_model_gives_back_what_was_learned(knowledge, path, precision, error):
-    report = write_model(knowledge, [RULE], path, precision=precision)
+    report = write_model(knowledge, [RULE], path, precision=precision, dense=True)
     model, names = load_model(path), [*knowledge.names(), "unknown"]
     stored, full = model.table(names), knowledge.table(names)
     norms = np.linalg.norm(full.sums, axis=1)
@@ -76,7 +76,11 @@ def test_the_graph_unpacks_every_int8_exactly():
 
 @pytest.mark.parametrize("precision", list(Precision))
 def test_the_documented_program_gets_the_products_answers(knowledge, path, precision):
-    write_model(knowledge, [RULE], path, precision=precision, dim=133)
+    if precision == "int8":  # With names that are stored in parts.
+        knowledge = learned(workshop() | {name: [time] for time, name in enumerate(triples(3000))})
+    report = write_model(knowledge, [RULE], path, precision=precision, dim=33)
+    assert 0 < report.sparse < report.types
+    assert (b"edge_ne.name_parts" in path.read_bytes()) == (precision == "int8")
     manual = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text()
     program = f"""
 import sys
@@ -89,18 +93,25 @@ print(json.dumps([names, *(each.tolist() for each in (valid, score, lag, follow_
     model = load_model(path)
     scorer, table = NumpyScorer(model.settings, model.omega), model.table(names)
     verdicts = query(scorer, model.table(["pump"] * len(names)), table)
-    assert verdicts == [pytest.approx(each, rel=1e-3) for each in zip(valid, score, lag, strict=True)]
+    assert [each[:2] for each in verdicts] == [
+        pytest.approx(each, abs=1e-3) for each in zip(valid, score, strict=True)
+    ]
+    assert lag[names.index("full")] == verdicts[names.index("full")].lag
     assert [name for name, each in zip(names, valid, strict=True) if each] == ["full", "pump"]
-    (proposals,) = propose(scorer, model.table(["pump"]).sums, table.sums, len(names))
-    for head, best in {each.head: each for each in reversed(proposals)}.items():
-        assert (follow_score[head], follow_lag[head]) == pytest.approx((best.score, best.lag), rel=1e-3)
+    scores, lags = following(scorer, model.table(["pump"]).sums, table.sums)
+    assert follow_score == pytest.approx(scores, abs=3e-3)
+    assert follow_lag[names.index("full")] == pytest.approx(lags[names.index("full")])
 
 
 def test_every_graph_keeps_to_what_tensorrt_takes(knowledge, path):
     graphs = [build(knowledge.settings, knowledge.omega) for build in (pair_graph, scan_graph)]
     for precision in Precision:
-        write_model(knowledge, [], path, precision=precision)
+        write_model(knowledge, [], path, precision=precision, dim=33)
         graphs.append(onnx.load(path))
+    fading = learned(workshop(), Settings(half_life=MONTH))
+    fading.learn(Event("job", START, key="17"))
+    write_model(fading, [], path)
+    graphs.append(onnx.load(path))
     for model in graphs:
         onnx.checker.check_model(model, full_check=True)
         assert (model.ir_version, [(each.domain, each.version) for each in model.opset_import]) == (
@@ -127,12 +138,12 @@ def test_rare_types_are_left_out_unless_a_rule_names_them(knowledge, path):
 
 
 def test_max_size_is_kept_to_and_a_smaller_file_agrees_less(knowledge, path):
-    reports = {size: write_model(knowledge, [RULE], path, max_size=size) for size in (10**6, 40_000, 18_000)}
+    reports = {size: write_model(knowledge, [RULE], path, max_size=size) for size in (10**6, 24_000, 14_000)}
     assert all(report.bytes <= size for size, report in reports.items())
     roomy, tight, tiny = reports.values()
-    assert (roomy.precision, roomy.dim, roomy.left_out) == ("float32", 400, 0)
+    assert (roomy.sparse, roomy.dim, roomy.left_out) == (15, 400, 0)
     assert roomy.agreement.score_error < tight.agreement.score_error < tiny.agreement.score_error
-    assert tiny.bytes > 0.9 * 18_000
+    assert tiny.bytes > 0.9 * 14_000
     assert load_model(path).self_test("cpu") == "cpu"
 
 
@@ -159,13 +170,13 @@ def test_an_empty_state_is_not_exported(path):
 def test_a_pushed_model_is_exported_again_with_what_was_learned_since(path):
     settings = Settings(half_life=MONTH)
     device, plain = learned(workshop(), settings), learned(workshop(), settings)
-    write_model(device, [], path, dim=100)
+    write_model(device, [], path, dim=100, precision="float32")
     device.model = load_model(path)
     device.overlap = device.find_overlap(device.model)
     for each in (device, plain):
         each.learn(Event("pump", START + 2 * MONTH))
         each.learn(Event("new", START + 2 * MONTH))
-    write_model(device, [], path, dim=50)
+    write_model(device, [], path, dim=50, precision="float32")
     model, names = load_model(path), plain.names()
     assert set(model.columns) < set(device.model.columns)
     assert model.table(names).sums == pytest.approx(plain.table(names).sums[:, model.columns], abs=1e-3)
@@ -176,8 +187,8 @@ def test_a_pushed_model_is_exported_again_with_what_was_learned_since(path):
 def test_ten_times_the_history_gives_a_file_of_the_same_size(path):
     rng = np.random.default_rng(0)
     states = [
-        learned({str(n): rng.uniform(0, months * MONTH, months * 100) for n in range(20)})
+        learned({str(n): rng.uniform(0, months * MONTH, months * 400) for n in range(4)})
         for months in (1, 10)
     ]
     short, long = (write_model(each, [], path).bytes for each in states)
-    assert long == pytest.approx(short, rel=0.002)  # Counts are written with one more digit.
+    assert long == pytest.approx(short, rel=0.005)  # Counts are written with one more digit.

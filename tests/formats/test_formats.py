@@ -21,10 +21,13 @@ from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.export.model import load_model
 from edge_ne.export.runtime import open_scorer
 from edge_ne.trainer.core.events import Event
-from tests.edge.fleet.sites import pairs, quiet, trained
+from edge_ne.trainer.core.settings import Settings
+from edge_ne.trainer.memory.knowledge import Knowledge
+from tests.edge.fleet.sites import START, assert_counted_once, exported, pairs, quiet, trained
+from tests.sites import RULE
 from tests.streams import after, irregular, learned, stream
 
-FORMAT_1 = Path(__file__).parent / "1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / number for number in "12")
 
 
 @pytest.fixture
@@ -121,3 +124,35 @@ def test_format_1_merges_with_a_new_state(killed, tmp_path):
     new = trained(tmp_path / "new", pairs(30, "saw", "dust"))
     merge([killed, new], tmp_path / "all", Config(), quiet)
     assert {"light", "dust"} <= {rule.head for rule in read_state(tmp_path / "all").rules}
+
+
+def test_a_state_of_format_2_keeps_its_dense_overlap_and_exports_again(tmp_path):
+    """Its model holds the first 60 of its own 80 events."""
+    folder = shutil.copytree(FORMAT_2 / "state", tmp_path / "state")
+    assert_counted_once(read_state(folder).knowledge, pairs(40))
+    assert stored_format(folder) == 2
+    state = read_state(trained(folder, later := pairs(5, start=START + 10**6)))
+    assert stored_format(folder) == 3
+    assert_counted_once(state.knowledge, pairs(40) + later)
+    assert load_model(exported(state, tmp_path / "again.onnx")).table(["pump"]).counts == [45]
+
+
+def model_2_contents():
+    """Two dense rows, and sparse ones with and without keys, under a half-life."""
+    knowledge = Knowledge(Settings(dim=16, half_life=10**8))
+    jobs = [
+        Event(f"job/{step}", START + 999 * job + 60 * step, str(job)) for job in range(4) for step in (0, 1)
+    ]
+    for event in [*pairs(60), *pairs(5, "bell/rung", "door/open", 90, seed=1), *jobs]:
+        knowledge.learn(event)
+    return knowledge, [RULE]
+
+
+def test_a_model_of_format_2_gives_its_answers():
+    """Its names are in parts, its rules in columns, and its entries under bzip2 and xz."""
+    model, (knowledge, rules) = load_model(FORMAT_2 / "model.onnx"), model_2_contents()
+    names = ["full", "pump", "job/0", "job/1", "bell/rung", "door/open"]
+    assert (list(model.rows), model.rules, model.self_test("cpu")) == (names, rules, "cpu")
+    assert [len(model.all_onsets(name) or ()) for name in names] == [0, 0, 4, 4, 5, 5]
+    np.testing.assert_allclose(model.table(names).sums, knowledge.table(names).sums, atol=0.01)
+    np.testing.assert_allclose(model.table(names).counts, knowledge.table(names).counts, rtol=1e-6)

@@ -69,7 +69,7 @@ class TestWithTorch:
         knowledge, losses = learned(workshop(others=2), SMALL), []
         fitted = fit(knowledge, Recipe(epochs=40, start=start), losses.append)
         assert losses[-1] < losses[0]
-        write_model(knowledge, [], tmp_path / "fit.onnx", rows=fitted.table)
+        write_model(knowledge, [], tmp_path / "fit.onnx", precision="float32", rows=fitted.table)
         model, names = load_model(tmp_path / "fit.onnx"), knowledge.names()
         rows, sums = model.table(names).sums, knowledge.table(names).sums
         assert rows == pytest.approx(fitted.table(names).sums, abs=1e-4)

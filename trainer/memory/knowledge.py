@@ -7,7 +7,7 @@ Each origin appears once, so nothing is counted twice however often learning goe
 
 from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -241,8 +241,26 @@ class Knowledge:
         return max(self.newest, self.model.reference) if self.model else self.newest
 
     def names(self) -> list[str]:
-        names = self.model.rows.keys() - self.forgotten_types if self.model else set()
-        return sorted(names.union(*(origin.histories for origin in self.origins)))
+        return sorted(self)
+
+    def __iter__(self) -> Iterator[str]:
+        """The names in no order. A large model's are made one at a time."""
+        if self.model:
+            yield from (name for name in self.model.rows if name not in self.forgotten_types)
+        yield from (name for name in self.learned_names() if not self._in_model(name))
+
+    def learned_names(self) -> list[str]:
+        """Without those that only the model has."""
+        return sorted({name for origin in self.origins for name in origin.histories})
+
+    def count_types(self) -> int:
+        return self.count_inherited() + sum(not self.is_inherited(name) for name in self.own.histories)
+
+    def count_inherited(self) -> int:
+        merged = {name for origin in self.others.values() for name in origin.histories}
+        rows = self.model.rows if self.model else {}
+        pushed = len(rows) - sum(name in rows for name in self.forgotten_types)
+        return pushed + sum(not self._in_model(name) for name in merged)
 
     def __contains__(self, name: str) -> bool:
         return name in self.own.histories or self.is_inherited(name)

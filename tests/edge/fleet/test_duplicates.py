@@ -129,7 +129,7 @@ def test_the_same_times_under_other_keys_are_not():
     assert duplicates(first, first[20:])
 
 
-@pytest.mark.parametrize("options", [{}, {"precision": "int8"}])
+@pytest.mark.parametrize("options", [{}, {"dense": True, "precision": "int8"}])
 def test_a_model_of_the_same_events_is_refused_and_one_of_another_home_is_not(tmp_path, options):
     events = sorted(home(0), key=lambda event: event.time)
     model = load_model(exported(State(learned(events[400:])), tmp_path / "m.onnx", **options))

@@ -26,7 +26,7 @@ def test_a_fit_answers_exports_and_pushes_in_place_of_the_sums(tmp_path, mosquit
     assert not np.allclose(fitted.sums, summed.sums, atol=0.05)
 
     device = serve("--broker", mosquitto.url, "--trust", keys.public)
-    push(mosquitto.url, exported(state, tmp_path / "fit.onnx"))
+    push(mosquitto.url, exported(state, tmp_path / "fit.onnx", precision="float32"))
     assert np.allclose(read_state(device.state).knowledge.table(NAMES).sums, fitted.sums, atol=1e-3)
     trained(tmp_path / "fit", pairs(5, seed=9))
     assert np.allclose(read_state(tmp_path / "fit").knowledge.table(NAMES).counts, 65)

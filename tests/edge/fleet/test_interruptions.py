@@ -25,7 +25,9 @@ def large(tmp_path):
     knowledge = Knowledge(Settings())
     for number in range(15_700):
         knowledge.learn(Event(f"m{number}", START + number))
-    assert write_model(knowledge, [], tmp_path / "large.onnx").bytes > 50 * MB
+    assert (
+        write_model(knowledge, [], tmp_path / "large.onnx", precision="float32", dense=True).bytes > 50 * MB
+    )
     return tmp_path / "large.onnx"
 
 

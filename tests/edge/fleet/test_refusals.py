@@ -7,7 +7,8 @@ import onnx
 import pytest
 
 from edge_ne.edge.storage.store import read_state
-from edge_ne.export.container import pack, sealed
+from edge_ne.export.container import sealed
+from edge_ne.export.entries import pack
 from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.firmware_bridge.transfer import protocol
 from edge_ne.firmware_bridge.transfer.keys import generate_keys, load_private_key, load_public_key

@@ -102,7 +102,7 @@ def test_two_rounds_count_each_event_once(tmp_path, mosquitto, serve, observe, k
             pulled = {name: events_in(tmp_path / "pulled" / name) for name in names}
             send("a", 1500)
             merge([tmp_path / "pulled" / name for name in names], tmp_path / "all", Config(), quiet)
-            model = exported(read_state(tmp_path / "all"), tmp_path / "all.onnx")
+            model = exported(read_state(tmp_path / "all"), tmp_path / "all.onnx", precision="float32")
             assert [each["version"] for each in run_json("push", model, *fleet)] == [version] * 3
     finally:
         enough.set()
