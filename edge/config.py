@@ -1,13 +1,17 @@
 """The TOML config. Options on the command line take precedence over it."""
 
 import re
-from datetime import time, tzinfo
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.notify.routing import Route
+from edge_ne.edge.site.hours import Clock, Hours
+from edge_ne.edge.site.roles import ThingConfig
+from edge_ne.edge.site.stated import Duration, Severity, WrittenAlert, as_text
+from edge_ne.edge.watches.base import Kind
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.zones import machine_zone, zone_named
 from edge_ne.firmware_bridge.translate.translator import SourceConfig
@@ -19,33 +23,10 @@ from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.memory.history import DEFAULT_KEEP
 
+__all__ = ["Alerts", "Config", "Duration", "HandRule", "Learning", "Limits", "Overrides", "load_config"]
+
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_TEXT_LENGTH)]
-_HOURS = re.compile(r"\s*(\d\d?)(?:[:.](\d\d))?\s*(?:-|–|to)\s*(\d\d?)(?:[:.](\d\d))?\s*")
-
-
-class Duration(float):
-    """Seconds, written as `30s` or `4h`."""
-
-
-class Hours:
-    """A part of each day, which may run past midnight.
-
-    >>> Hours("22:00-07:00").holds(time(6, 59)), Hours("22-7").holds(time(7))
-    (True, False)
-    """
-
-    def __init__(self, text: str) -> None:
-        match = _HOURS.fullmatch(text)
-        hour, minute, last_hour, last_minute = map(int, match.groups("0")) if match else (0, 0, 0, 0)
-        self._start, self._end = (hour % 24, minute), (last_hour % 24, last_minute)
-        if self._start == self._end or max(hour, last_hour) > 24 or max(minute, last_minute) > 59:
-            raise EdgeNeError(f"{text!r} is not a part of the day: write two times, as in 22:00-07:00")
-
-    def holds(self, clock: time) -> bool:
-        now = clock.hour, clock.minute
-        if self._start < self._end:
-            return self._start <= now < self._end
-        return now >= self._start or now < self._end
+_PLACE = re.compile(r" - at `\$\.(\w+)\[(\d+)\](?:\.(\w+))?")
 
 
 class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -137,6 +118,13 @@ class HandRule(_Table, frozen=True):
         )
 
 
+class Recipient(_Table, frozen=True):
+    """A URL, and the least `severity` that it is told of. Only the digest tells of `info`."""
+
+    url: str
+    severity: Severity = "info"
+
+
 class Config(_Table, frozen=True):
     broker: str | None = None
     device: str | None = None
@@ -146,9 +134,10 @@ class Config(_Table, frozen=True):
     http_prefix: str = ""
     actions: bool = False
     token: str | None = None
-    notify: str | tuple[str, ...] = ()
+    notify: str | tuple[str | Recipient, ...] = ()
     remind: Duration | None = None
     quiet_hours: Hours | None = None
+    digest: str | bool = True
     trust: tuple[str, ...] = ()
     home_assistant: bool = False
     units: str | tuple[str, ...] | None = None
@@ -157,11 +146,40 @@ class Config(_Table, frozen=True):
     limits: Limits = Limits()
     source: tuple[SourceConfig, ...] = ()
     rule: tuple[HandRule, ...] = ()
+    alert: tuple[WrittenAlert, ...] = ()
+    things: dict[str, ThingConfig] = {}
     descriptions: dict[str, str] = {}
 
+    def __post_init__(self) -> None:
+        if isinstance(self.digest, str):
+            _from_text(Clock, self.digest)
+
     @property
-    def notify_urls(self) -> tuple[str, ...]:
-        return (self.notify,) if isinstance(self.notify, str) else self.notify
+    def notify_urls(self) -> dict[str, Severity]:
+        """Each with its least severity."""
+        given = (self.notify,) if isinstance(self.notify, str) else self.notify
+        recipients = (Recipient(url=each) if isinstance(each, str) else each for each in given)
+        return {each.url.strip(): each.severity for each in recipients}
+
+    @property
+    def route(self) -> Route:
+        digest = Clock(self.digest if isinstance(self.digest, str) else "08:00") if self.digest else None
+        return Route(remind=self.remind, quiet_hours=self.quiet_hours, digest=digest)
+
+    @property
+    def numbers(self) -> frozenset[str]:
+        """The fields whose readings its alerts need."""
+        return frozenset(each.subject for each in self.alert)
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """What it says of the site's things, as plain values for `with_stated`."""
+        tables = {"alert": self.alert, "things": self.things, "descriptions": self.descriptions}
+        return dict(msgspec.to_builtins(tables, enc_hook=as_text))
+
+    def with_stated(self, stated: dict[str, Any]) -> "Config":
+        given = msgspec.convert(stated, Config, dec_hook=_from_text)
+        return msgspec.structs.replace(self, **{name: getattr(given, name) for name in stated})
 
     @property
     def unit_patterns(self) -> tuple[str, ...] | None:
@@ -200,13 +218,29 @@ def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Config, dec_hook=_from_text)
+        text = path.read_text(encoding="utf-8-sig")
+        return msgspec.toml.decode(text, type=Config, dec_hook=_from_text)
+    except msgspec.ValidationError as error:
+        raise EdgeNeError(f"{path}{_line_of(str(error), text)}: {error}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, EdgeNeError) as error:
         raise EdgeNeError(f"{path}: {error}") from None
 
 
-def _from_text(kind: type, value: object) -> Duration | Hours:
+def _line_of(error: str, text: str) -> str:
+    """Where a mistake in a table such as `[[alert]]` is: on its key's line, or else on its header's."""
+    if not (place := _PLACE.search(error)):
+        return ""
+    lines, unknown = text.split("\n"), re.search(r"unknown field `(\w+)`", error)
+    headers = [at for at, line in enumerate(lines) if re.match(rf"\s*\[\[\s*{place[1]}\s*]]", line)]
+    if not (starts := headers[int(place[2]) :]):
+        return ""
+    key = re.compile(rf"\s*{unknown[1] if unknown else place[3]}\s*=")
+    own = (at for at in range(starts[0], [*starts, len(lines)][1]) if key.match(lines[at]))
+    return f", line {next(own, starts[0]) + 1}"
+
+
+def _from_text(kind: type, value: object) -> object:
     try:
-        return Hours(str(value)) if kind is Hours else Duration(parse_duration(str(value)))
+        return Duration(parse_duration(str(value))) if kind is Duration else kind(str(value))
     except EdgeNeError as error:
         raise ValueError(str(error)) from None  # msgspec adds the key's place to this kind of error.

@@ -39,6 +39,12 @@ class Ledger:
             self._books[name] = Book(self, name, rows)
         return self._books[name]
 
+    def pop_book(self, name: str) -> dict[Any, Any]:
+        """For a migration, remove one that has not been opened, and give its rows as plain values."""
+        rows = self._unopened.pop(name, {})
+        self._changes.update({(name, id_): None for id_ in rows})
+        return {id_: msgspec.msgpack.decode(data) for id_, data in rows.items()}
+
     def take_changes(self) -> dict[Place, object | None]:
         """The rows that have changed since the last call. None stands for one that is gone."""
         changes, self._changes = self._changes, {}

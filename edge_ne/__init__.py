@@ -1,9 +1,9 @@
 """edge-ne learns that B follows A after about τ. These names are its public Python interface."""
 
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.alerting.incidents import Incident
-from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.engine.queries import Answer
+from edge_ne.edge.notify.incidents import Incident
+from edge_ne.edge.notify.notices import Notice
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.learner import Learner
 from edge_ne.monitor import Monitor

@@ -104,7 +104,7 @@ class Learner:
         return list(self._studied().learned)
 
     def routines(self) -> list[Routine]:
-        """The types that keep to the clock, in UTC unless the state has another zone."""
+        """The types that keep to the clock, in the state's time zone."""
         return list(self._studied().site.routines)
 
     @property

@@ -12,9 +12,6 @@ from typing import Any, Literal, TypeVar
 from msgspec.structs import replace
 
 from edge_ne.arguments import Duration, Label, Time, checked_event, duration, epoch
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.alerting.incidents import Incident
-from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config, HandRule, load_config
 from edge_ne.edge.engine.commands import Correction, stay
 from edge_ne.edge.engine.engine import Engine
@@ -22,8 +19,11 @@ from edge_ne.edge.engine.overview import WatchedThing, overview
 from edge_ne.edge.engine.owner import thing_named
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import State
+from edge_ne.edge.notify.incidents import Incident
+from edge_ne.edge.notify.notices import Notice
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.saving import Saver
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.learner import Learner
 from edge_ne.trainer.core.errors import EdgeNeError

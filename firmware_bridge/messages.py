@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event, Note
 
 MAX_PAYLOAD_BYTES = 1 << 20
 MAX_NESTING = 32
@@ -40,7 +40,7 @@ class Reading(msgspec.Struct):
         events: What happened.
         availability: Sources, and whether each is online. A source covers the paths below it.
         sensors: Fields that were reported with no event, each with its source.
-        batteries: Those that have become low or ceased to be: the fields of `Battery`, but for the time.
+        notes: What else it says, such as that a battery has become low.
         lead: How far ahead the sender's time was, if that was too far to be believed.
         rejected: A cause for a bad message, or for each bad part of one. The good parts still count.
         ignored: Why a good message made no event.
@@ -53,7 +53,7 @@ class Reading(msgspec.Struct):
     rejected: list[str] = []
     ignored: str | None = None
     lead: float = 0.0
-    batteries: list[tuple[str, str, bool, float | None]] = []
+    notes: list[Note] = []
     publisher: tuple[str, str] | None = None
 
 

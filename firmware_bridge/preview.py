@@ -19,7 +19,7 @@ from edge_ne.firmware_bridge.messages import Message, Reading
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import Availability, Entry, Event
+from edge_ne.trainer.core.events import Availability, Entry, Event, Report
 from edge_ne.trainer.core.timetext import format_instant
 
 _REMEMBERED_EVENTS = 50_000
@@ -51,9 +51,9 @@ class Step(NamedTuple):
             yield "event", f"{event.name}{key}{when}{'  (historical)' if event.historical else ''}"
         for source, online in self.reading.availability:
             yield "online" if online else "offline", source
-        yield from (
-            ("battery", f"{field} is low") for _, field, is_low, _ in self.reading.batteries if is_low
-        )
+        for note in self.reading.notes:
+            if isinstance(note, Report) and note.is_bad:
+                yield "battery", f"{note.name} is low"
         for cause in self.reading.rejected:
             yield "rejected", _printable(cause)
         if self.reading.ignored:

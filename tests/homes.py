@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from edge_ne.edge.config import Alerts, Config, Learning
 from edge_ne.edge.engine.player import Player
+from edge_ne.edge.notify.rehearsal import rehearse
 from edge_ne.trainer.core.events import Event
 from tests.streams import DAY, START, engine_for, in_order
 
@@ -67,6 +68,16 @@ class Home:
         self.engine.adopt(self.engine.study(thorough=True).run())
         self.engine.take()
         self.endings, self.notices, self.incidents = [], [], {}
+        self._news, self._times = [], []
+
+    def notifications(self):
+        config = self.engine.config
+        return list(
+            rehearse(self._news, self.notices, config.route, config.zone, (self._times[0], self._times[-1]))
+        )
+
+    def told(self):
+        return [(each.reason, each.title) for each in self.notifications()]
 
     def live(self, entries, until=None):
         """The alerts that begin something."""
@@ -74,6 +85,8 @@ class Home:
         for entry, now in [*((each, each.time) for each in entries), *([(None, until)] if until else [])]:
             changes = player.step(entry, now)
             alerts += changes.alerts
+            self._news += changes.incidents
+            self._times.append(now)
             self.notices += changes.notices
             self.incidents |= {incident.id: incident for incident in changes.incidents}
         self.endings += [alert for alert in alerts if alert.resolves]

@@ -60,7 +60,7 @@ def test_a_tutorial_does_what_it_says(name, tmp_path, mosquitto, webhook):
     try:
         for script, wanted in steps:
             if "edge-ne reload" in script:
-                until(lambda: "home: Overdue" in webhook.titles)
+                until(lambda: webhook.titles)
             logs[script.split()[1]] = follow(script, wanted, folder)
             if "edge-ne reload" in script:
                 until(lambda: "the config has been read again" in logs["serve"].read_text())

@@ -29,7 +29,9 @@ class Webhook:
                 body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), hook.status
                 status = 403 if hook.refuses(body) else status
                 hook.tries += 1
-                hook.taken += [body | {"path": self.path}] * (status == 200)
+                hook.taken += [body | {"path": self.path, "priority": self.headers["X-Priority"]}] * (
+                    status == 200
+                )
                 time.sleep(hook.delay)
                 self.send_response(status)
                 self.end_headers()

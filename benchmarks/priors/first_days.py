@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.offline.backtest import Backtest
 from edge_ne.edge.offline.logs import LogReader
 from edge_ne.edge.priors import PriorModel
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.names import is_trouble, parse_name

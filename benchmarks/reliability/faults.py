@@ -17,9 +17,9 @@ import msgspec
 import numpy as np
 
 from edge_ne.benchmarks.rig import ROOMY, Mosquitto, Nats, Serve, until
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.alerting.incidents import ALERTS_AN_HOUR, Incident
+from edge_ne.edge.notify.incidents import ALERTS_AN_HOUR, Incident
 from edge_ne.edge.storage.store import read_state
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.firmware_bridge.mqtt.address import Address
 from edge_ne.firmware_bridge.mqtt.link import Link
 from edge_ne.monitor import Monitor

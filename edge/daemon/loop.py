@@ -11,9 +11,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.alerting.incidents import Incident
-from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.daemon.health import Health
 from edge_ne.edge.daemon.outbox import Outbox
 from edge_ne.edge.daemon.service import Rejection, Service
@@ -25,15 +22,17 @@ from edge_ne.edge.engine.failures import Guard
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.ledger import Book
+from edge_ne.edge.notify.incidents import Incident
+from edge_ne.edge.notify.notices import Notice
 from edge_ne.edge.storage.recorder import HEARD_WITHIN, Recorder
 from edge_ne.edge.storage.store import PROBLEMS, Store
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.firmware_bridge.messages import Message
 from edge_ne.firmware_bridge.mqtt.address import device_topic
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
 from edge_ne.firmware_bridge.translate.translator import Translator
 from edge_ne.trainer.core.errors import Problem
-from edge_ne.trainer.core.events import Battery
 from edge_ne.trainer.core.timetext import DAY
 
 _T = TypeVar("_T")
@@ -221,10 +220,10 @@ class Daemon:
         reading = self._translator.translate(message)
         for source, online in reading.availability:
             self._engine.set_available(source, online, message.arrival)
+        for note in reading.notes:
+            self._engine.note(note)
         for name, source in reading.sensors:
             self._engine.note_sensor(name, source, message.arrival)
-        for battery in reading.batteries:
-            self._engine.note_battery(Battery(*battery, message.arrival))
         timed = not self._watermark.in_backlog and message.arrival > CLOCK_IS_SET
         for event in reading.events:
             if reading.lead:

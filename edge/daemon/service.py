@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
-from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Command
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.ledger import Book
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
 from edge_ne.trainer.core.errors import Problem
 

@@ -75,7 +75,7 @@ class Worker:
         insight = study.run(lambda done, total: self._pace(study))
         took, now = time.thread_time() - started, time.monotonic()
         self._next_quick = now + min(max(_QUICK_EVERY, _QUICK_REST * took), _LONGEST_QUICK_REST)
-        if study.terms.thorough:
+        if study.thorough:
             heap.give_back()
             self._next_thorough = now + _THOROUGH_REST * took
         return insight

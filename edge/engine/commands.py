@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
-from edge_ne.edge.alerting.controls import Mode
 from edge_ne.edge.engine.state import Installed
 from edge_ne.edge.priors import PriorModel
+from edge_ne.edge.site.controls import Mode
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import DAY, Seconds
 from edge_ne.trainer.embedding.scorer import Scorer
@@ -18,6 +18,7 @@ _LONGEST_STAY = 366 * DAY  # So that it is not forgotten for ever.
 Action = Literal[
     "mute", "unmute", "pin", "unpin", "forget", "more", "less", "normal",
     "freeze", "thaw", "away", "guests", "home", "ack", "snooze", "accept", "relearn",
+    "rename", "retire", "maintenance",
 ]  # fmt: skip
 
 
@@ -28,12 +29,13 @@ class Correction(msgspec.Struct, frozen=True):
     target: str = ""
     time: float | None = None
     until: float = 0.0
+    new_name: str = ""
 
 
-def stay(mode: Mode, since: Seconds, length: Seconds) -> Correction:
+def stay(mode: Mode | Literal["maintenance"], since: Seconds, length: Seconds, thing: str = "") -> Correction:
     if not 0 < length <= _LONGEST_STAY:
         raise EdgeNeError(f"`{mode}` must last for more than no time, and for a year at most")
-    return Correction(mode, "", since, since + length)
+    return Correction(mode, thing, since, since + length)
 
 
 @dataclass(frozen=True)

@@ -2,51 +2,33 @@
 
 from collections.abc import Callable
 
-from edge_ne.edge.engine.sleepers import Sleepers
+from edge_ne.edge.deadlines import Deadlines
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.timers import Timers
 from edge_ne.edge.ledger import Book
-from edge_ne.edge.watches.contract import Report
+from edge_ne.edge.site.duty_cycles import DutyCycles
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET, MAX_CLOCK_LEAD
+from edge_ne.trainer.core.events import MOST_SOURCES, Report
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.memory.outages import SITE
-
-SLEEP = "sleep"
-"""Stands beside the kinds' names, for the timers of sources that are asleep."""
-
-_MOST_SOURCES = 10_000
-_TOLERATED_OUTAGE = 0.02  # of a window, so that a short restart within a long wait is let pass
 
 
 class Coverage:
     """Methods that return a bool say whether they changed the state.
 
-    Attributes:
+    Args:
         report: Told when a source goes offline, which a sleep is not, and when it is online.
+
+    Attributes:
+        deadlines: By when each source that is asleep must have woken.
     """
 
-    def __init__(self, state: State, timers: Timers) -> None:
-        self.report: Callable[[Report], None] = lambda report: None
-        self._timers, self._sleepers = timers, Sleepers(state.ledger)
-        self._state, self._knowledge = state, state.knowledge
+    def __init__(self, state: State, report: Callable[[Report], None]) -> None:
+        self._state, self._knowledge, self._report = state, state.knowledge, report
+        self._duty_cycles = DutyCycles(state.ledger)
+        due = self._duty_cycles.wakings_due().items()
+        self.deadlines = Deadlines((source, time) for source, time in due if source not in state.site.offline)
         self._sensors: Book[str, str] = state.ledger.book("sensors", str)
-
-    def was_heard(self, name: str, start: Seconds, end: Seconds) -> bool:
-        outages = self._knowledge.outages
-        if not outages.spans:
-            return True
-        low, high = millis(start), millis(end)
-        at_the_end, within = outages.within(name, high, high + 1), outages.within(name, low, high)
-        return not at_the_end and within <= _TOLERATED_OUTAGE * (high - low)
-
-    def heard_since(self, name: str, start: Seconds, now: Seconds) -> Seconds:
-        """`start`, or if too much has gone unheard since, the end of the last outage."""
-        if self.was_heard(name, start, now):
-            return start
-        spans = self._knowledge.outages.spans
-        end = max(spans[each][-1][1] for each in (SITE, name) if each in spans) / 1000
-        return min(end, max(now, self._state.heard))
 
     def begin_gap(self) -> None:
         """`heard` may be from a clock that was not set, and an outage must not swallow what was learned."""
@@ -83,26 +65,28 @@ class Coverage:
     def set_available(self, source: str, online: bool, time: Seconds) -> bool:
         """Suspend or resume what is expected of a source and those below it."""
         placed = self.note_sensor(source.partition("/")[2], source, time)
-        self._sleepers.note(source, online, time)
-        if self._sleepers.is_asleep(source):
-            self._timers.set(SLEEP, source, self._sleepers.since(source) + self._sleepers.patience(source))
+        self._duty_cycles.note(source, online, time)
+        if self._duty_cycles.is_asleep(source):
+            self.deadlines.set(source, self._duty_cycles.due(source))
             return placed
-        self._timers.set(SLEEP, source, None)
+        self.deadlines.cancel(source)
         return self._switch(source, online, time) or placed
 
-    def overslept(self, source: str) -> None:
-        self._switch(source, False, self._sleepers.since(source))
+    def expire(self) -> bool:
+        """The source whose deadline is next has failed to wake."""
+        source, _ = self.deadlines.pop()
+        return self._switch(source, False, self._duty_cycles.since(source))
 
     def _switch(self, source: str, online: bool, time: Seconds) -> bool:
         offline = self._state.site.offline
-        self.report(
-            Report("offline", source, source, not online, time, None, self._sleepers.patience(source))
+        self._report(
+            Report("offline", source, source, not online, time, None, self._duty_cycles.patience(source))
         )
         if online != (source in offline):
             return False
         if online:
             offline.remove(source)
-        elif len(offline) < _MOST_SOURCES:
+        elif len(offline) < MOST_SOURCES:
             offline.add(source)
         outages = self._knowledge.outages
         for name, own in self._state.sources.items():
@@ -119,8 +103,8 @@ class Coverage:
             self._state.sources[name] = source
             changed = self.note_sensor(name, source, time)
             for path in _paths_to(source):
-                self._sleepers.note(path, True, time)
-        if self._timers.is_set(SLEEP, source):
+                self._duty_cycles.note(path, True, time)
+        if self._duty_cycles.is_asleep(source):
             self.set_available(source, True, time)
         for path in _paths_to(source) if self._state.site.offline else ():
             changed |= path in self._state.site.offline and self.set_available(path, True, time)
@@ -130,7 +114,7 @@ class Coverage:
         """A source has reported on a thing, if only with a baseline."""
         parsed = parse_name(name)
         sensor = parsed.thing if source.endswith(f"/{parsed.thing}") else parsed.signal
-        if not sensor or sensor in self._sensors or len(self._sensors) >= _MOST_SOURCES:
+        if not sensor or sensor in self._sensors or len(self._sensors) >= MOST_SOURCES:
             return False
         self._sensors[sensor] = source
         return self.place_written_heads(time)

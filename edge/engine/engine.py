@@ -12,12 +12,7 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.alerting.budget import for_each_tail
-from edge_ne.edge.alerting.incidents import Incident
-from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.clocks import Clocks
 from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
 from edge_ne.edge.engine.models import link_stated_rules, switch_model, switch_student
 from edge_ne.edge.engine.owner import carry_out
@@ -26,18 +21,22 @@ from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.study import Analyst, Insight, Study, guess_rule, prior_of
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.ledger import Place
+from edge_ne.edge.notify.incidents import Incident
+from edge_ne.edge.notify.notices import Notice
 from edge_ne.edge.priors import Habit, PriorModel
-from edge_ne.edge.watches.contract import Report, Terms
+from edge_ne.edge.site.clocks import Clocks
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.watches.outcomes import Expectation, Outcome
-from edge_ne.edge.watches.watch import Link
+from edge_ne.edge.watches.selection import allowance
 from edge_ne.trainer.core.errors import Problem
-from edge_ne.trainer.core.events import Battery, Event
-from edge_ne.trainer.core.names import end_name
+from edge_ne.trainer.core.events import Description, Event, Note, Number, Report
+from edge_ne.trainer.core.names import belongs_to, end_name
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.search import EVER
 from edge_ne.trainer.embedding.scorer import Scorer
+from edge_ne.trainer.limits.updating import FitOptions
 from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.memory.origin import FileRead
 
@@ -108,7 +107,8 @@ class Engine:
         self._coverage, self.clocks = self.watching.coverage, Clocks(state.ledger)
         self.start_problems: list[Problem] = []
         state.site.manual = [rule.as_rule() for rule in config.rule]
-        state.site.budget = config.alerts.budget
+        self._followed = set(self.watching.site.values)
+        state.site.budget, state.site.stated = config.alerts.budget, config.stated
         state.site.kinds_off = tuple(kind.name for kind in KINDS if kind not in config.alerts.kinds)
         self._coverage.place_written_heads(state.knowledge.newest / 1000)
         self._study_afresh()
@@ -128,6 +128,8 @@ class Engine:
         if event.source and self._coverage.note_event(event.name, event.source, arrival):
             self._changed(Extent.FINDINGS)
         time = arrival if event.time is None else event.time
+        if not event.historical:
+            self._keep_value(event.name, time)
         self.watching.observe(event, time, arrival, timed=timed or event.time is not None)
         if self.types > self._room:
             self.evict("limits.types")
@@ -161,6 +163,7 @@ class Engine:
         self._changed(Extent.TOTALS)
 
     def note_sensor(self, name: str, source: str, time: Seconds) -> None:
+        self._read(name, time)
         if self._coverage.note_sensor(name, source, time):
             self._changed(Extent.FINDINGS)
 
@@ -168,9 +171,19 @@ class Engine:
         if self._coverage.set_available(source, online, time):
             self._changed(Extent.FINDINGS)
 
-    def note_battery(self, battery: Battery) -> None:
-        source, field, is_low, percent, time = battery
-        self.watching.report(Report("low_battery", source, field, is_low, time, percent))
+    def note(self, note: Note) -> None:
+        if isinstance(note, Report):
+            self.watching.report(note)
+        elif isinstance(note, Number):
+            self._read(note.name, note.time, note.value)
+        elif isinstance(note, Description):
+            self.watching.site.roles.describe(note)
+            if note.state:
+                self._read(f"{note.name}={note.state}", note.time)
+        elif note.old != note.new:
+            self.obey(
+                Correction("rename" if note.new else "retire", note.old, note.time, new_name=note.new or "")
+            )
 
     def note_listening(self, now: Seconds) -> None:
         """It is known to have been listening until now."""
@@ -212,10 +225,16 @@ class Engine:
         self.state.learned, self.state.site.routines = insight.findings
         fresh = [guess for guess in self._guesses if guess.body not in insight.habits]
         self._guesses, self.habits, self.is_behind = insight.guesses + fresh, insight.habits, insight.behind
-        self.state.site.renewals -= insight.renewed
-        self.watching.signs.replace_all(dict.fromkeys(insight.signs, True))
-        self.watching.adopt(insight.watches, keep=[guess.body for guess in fresh])
-        self._arm(insight.renewed)
+        site, options = self.state.site, insight.options
+        site.renewals -= options.accepted
+        site.is_freezing &= not options.is_freezing
+        for part, error in insight.errors.items():
+            self.failures.note(part, error)
+        self.watching.site.signs.replace_all(dict.fromkeys(insight.signs, True))
+        if options.is_freezing:
+            self.watching.start_over(self.state.now)
+        self.watching.adopt(insight.watches, newer=[guess.body for guess in fresh])
+        self._arm(options.accepted)
 
     def note_failed_study(self, error: Exception) -> None:
         """The rules and watches stay. The next study starts over, as this one may have stopped halfway."""
@@ -225,8 +244,9 @@ class Engine:
 
     def obey(self, command: Command) -> None:
         self._has_study_failed = False
+        now = (isinstance(command, Correction) and command.time) or self.state.now
         if isinstance(command, Correction):
-            carry_out(command, self.watching, self.state.now if command.time is None else command.time)
+            carry_out(command, self.watching, now)
         elif isinstance(command, SwitchModel):
             switch_model(self.state, command)
             self.scorer = command.scorer
@@ -235,10 +255,12 @@ class Engine:
             self.priors = command.priors
             self.start_problems = [each for each in self.start_problems if each.name != "student"]
         self._changed(Extent.EVERYTHING)
-        if isinstance(command, Correction) and command.action not in ("forget", "thaw"):
+        if isinstance(command, Correction) and command.action not in ("forget", "thaw", "rename"):
             self._arm()
         else:
             self._study_afresh()
+        if isinstance(command, Correction) and command.action in ("mute", "unmute", "home", "maintenance"):
+            self.watching.apply_silences(now)
 
     def evict(self, limit: str) -> None:
         """Drop the quarter of the own types that have been seen least. Those in rules, or pinned, stay."""
@@ -277,13 +299,13 @@ class Engine:
     @property
     def has_orders(self) -> bool:
         """Whether a command of the owner's calls for a study at once."""
-        return bool(self.state.site.renewals) and not self._has_study_failed
+        return bool(self.state.site.renewals or self.state.site.is_freezing) and not self._has_study_failed
 
     @property
     def has_word(self) -> bool:
         """Whether `take` would give more than the ledger's rows and the totals."""
         watching = self.watching
-        told = watching.expected or watching.alerts or watching.incidents.news or watching.notices
+        told = watching.expected or watching.publisher.alerts or watching.incidents.news or watching.notices
         return bool(told or self._events) or self._extent > Extent.TOTALS
 
     def problems(self) -> Iterator[Problem]:
@@ -307,32 +329,50 @@ class Engine:
         self._frozen = state.knowledge.frozen(self._frozen, news)
         self._schedule.note_study(state.knowledge.events, thorough=thorough)
         watches, alerts, site = self.watching.watches(), self.config.alerts, state.site
-        count = sum(isinstance(watch, Link) for kind in watches.values() for watch in kind.values())
-        terms = Terms(
-            allowance=for_each_tail(alerts.budget, self.watching.reserves, count),
+        options = FitOptions(
+            allowance=allowance(alerts.budget, (each for kind in watches.values() for each in kind.values())),
+            new_normal_after=alerts.new_normal_after,
             frozen=site.frozen,
-            renewals=frozenset(site.renewals),
-            changes_before=state.knowledge.newest / 1000 - alerts.new_normal_after,
-            thorough=thorough or bool(site.renewals),
-            breaks=tuple((stay.since, stay.until) for stay in site.controls.stays),
-            limits={held.watch.id: held.limit for held in self.watching.held},
+            is_freezing=site.is_freezing,
+            accepted=frozenset(site.renewals),
+        )
+        record = self.watching.site
+        return Study(
+            *(self.analyst, self._frozen, news, state.pinned, watches, record.units, options),
+            signs=frozenset(record.signs),
+            breaks=site.controls.breaks,
+            thorough=thorough or bool(site.renewals) or site.is_freezing,
             recount=recount,
         )
-        units, signs = self.watching.units, frozenset(self.watching.signs)
-        return Study(self.analyst, self._frozen, news, state.pinned, watches, units, terms, signs)
 
     def take(self) -> Changes:
         watching = self.watching
         rows = self.state.ledger.take_changes()
-        changes = Changes(self._extent, self._events, rows, watching.expected, watching.alerts)
+        changes = Changes(self._extent, self._events, rows, watching.expected, watching.publisher.alerts)
         changes.incidents, changes.notices = watching.incidents.news, watching.notices
-        self._extent, self._events, watching.expected, watching.alerts = Extent.NOTHING, [], [], []
+        self._extent, self._events, watching.expected, watching.publisher.alerts = Extent.NOTHING, [], [], []
         watching.incidents.news, watching.notices = [], []
         return changes
 
     def tally(self, count: Callable[[Outcome], None]) -> None:
         """Have each outcome told, as for a calibration table."""
         self.watching.tally = count
+
+    def _read(self, name: str, time: Seconds, number: float | None = None) -> None:
+        """A state or a number has been reported, and was no event."""
+        if signal := self._keep_value(name, time, number):
+            self.watching.evaluator.read(signal, time, None if number is None else Event(name))
+
+    def _keep_value(self, name: str, time: Seconds, number: float | None = None) -> str | None:
+        """A hazard that is new, or a thing that is back, is watched from this very message."""
+        site = self.watching.site
+        signal, retired = site.note_value(name, time, number), site.controls.retired
+        if back := retired and {thing for thing in retired if belongs_to(name, thing)}:
+            retired -= back
+        if back or (signal and signal not in self._followed):
+            self._followed = set(site.values)
+            self._arm()
+        return signal
 
     def _changed(self, extent: Extent) -> None:
         if extent > self._extent:
@@ -376,7 +416,7 @@ class Engine:
         self.watching.adopt(self.watching.watches())
         self._arm()
 
-    def _arm(self, renewed: Collection[str] = ()) -> None:
+    def _arm(self, accepted: Collection[str] = ()) -> None:
         site, knowledge = self.state.site, self.state.knowledge
         site.manual = [
             replace(rule, unheard=tuple(name for name in dict.fromkeys(rule.names) if name not in knowledge))
@@ -389,7 +429,7 @@ class Engine:
         guesses = site.controls.apply(self._guesses, ())
         rules = [*(replace(guess, pinned=False) for guess in guesses), *self.state.rules]
         with self.failures.guard("choosing what to watch"):
-            self.watching.arm(rules, self.state.now, renewed)
+            self.watching.arm(rules, self.state.now, accepted)
         self.revision += 1
         self._changed(Extent.FINDINGS)
 

@@ -7,8 +7,8 @@ from types import TracebackType
 
 import msgspec
 
-from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.notify.notices import Notice
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.timetext import DAY, Seconds, format_instant
 

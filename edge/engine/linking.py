@@ -13,10 +13,10 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
-from edge_ne.edge.watches.contract import Terms
-from edge_ne.edge.watches.watch import Link
+from edge_ne.edge.watches.links import LAG, Link, components
 from edge_ne.trainer.core.dividing import Divide
 from edge_ne.trainer.core.names import same_signal
+from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.core.units import UNIT
 from edge_ne.trainer.discovery.confirm import least_surprise
 from edge_ne.trainer.discovery.counting import confidences
@@ -26,8 +26,9 @@ from edge_ne.trainer.discovery.series import Pairing, Pool
 from edge_ne.trainer.discovery.steps import Step, chance_test, holds, is_idle_time, propose_steps
 from edge_ne.trainer.discovery.turns import propose_turns
 from edge_ne.trainer.discovery.windows import Windows
-from edge_ne.trainer.limits.baseline import FEWEST_CASES, SAMPLE, Cases, fit_baseline
-from edge_ne.trainer.limits.estimator import fit_bands
+from edge_ne.trainer.limits.baseline import fit
+from edge_ne.trainer.limits.cases import FEWEST_CASES, SAMPLE, Cases
+from edge_ne.trainer.limits.updating import FitOptions, learn
 
 _GROWTH = 1.25  # of a body's events, between searches
 _MOST_LINKS_OF_A_BODY = 4
@@ -44,11 +45,19 @@ _FORECAST_RARITY = 0.01
 class Linker:
     """One study's work on the links. `memory` carries what was done last time, and is changed."""
 
-    def __init__(self, pool: Pool, known: Mapping[str, Link], terms: Terms, memory: "LinkMemory") -> None:
-        self._pool, self._terms, self._memory = pool, terms, memory
+    def __init__(
+        self,
+        pool: Pool,
+        known: Mapping[str, Link],
+        options: FitOptions,
+        memory: "LinkMemory",
+        *,
+        thorough: bool,
+    ) -> None:
+        self._pool, self._options, self._memory, self._thorough = pool, options, memory, thorough
         self.links: dict[str, Link] = {}
         self._by_body: dict[str, dict[str, Link]] = defaultdict(dict)
-        if terms.is_freezing:
+        if options.is_freezing:
             memory.tried.clear()
         for link in known.values():
             if kept := self._keep_up(link):
@@ -142,9 +151,9 @@ class Linker:
             self.links.update((link.id, link) for link in islice(sharp, _LINKS_OF_A_TURN))
 
     def _turn_link(self, step: Step, needed: float) -> Link | None:
-        baseline, cue = fit_baseline(step.cases, self._terms.allowance), step.pairing.cue
+        baseline, cue = fit(step.cases, self._options.allowance, LAG), step.pairing.cue
         plain = self.links.get(rule_id(step.body, *step.heads))
-        if not cue or not baseline.precise or baseline.strays or len(baseline.bands) > 1:
+        if not cue or not baseline.precise or baseline.outliers or len(baseline.bands) > 1:
             return None
         if (
             plain
@@ -157,22 +166,24 @@ class Linker:
 
     def _is_due(self, id_: str, body: str) -> bool:
         events, tried = self._pool.events_of(body), self._memory.tried
-        wanted = tried.get(id_, 0) * (1 if self._terms.thorough else _GROWTH)
-        if not self._terms.may_learn or events <= max(wanted, FEWEST_CASES):
+        wanted = tried.get(id_, 0) * (1 if self._thorough else _GROWTH)
+        if not self._options.may_learn or events <= max(wanted, FEWEST_CASES):
             return False
         tried[id_] = events
         return True
 
     def _keep_up(self, link: Link) -> Link | None:
-        terms, memory, events = self._terms, self._memory, self._pool.events_of(link.body)
-        if memory.judged.get(link.id) == events and not terms.thorough:
+        options, memory, events = self._options, self._memory, self._pool.events_of(link.body)
+        if memory.judged.get(link.id) == events and not self._thorough and link.id not in options.accepted:
             return link
         memory.judged[link.id] = events
         memory.stale.add(link.id)
         cases = self._pool.cases(link.body, link.heads, link.pairing, link.baseline.limit)
-        if link.is_stated or terms.is_freezing:  # It is found again from the events, once there are enough.
-            return None if len(cases) >= FEWEST_CASES and terms.may_learn else link
-        baseline = terms.keep_up(link.id, link.baseline, cases)
+        if options.is_freezing and events > FEWEST_CASES:
+            return None
+        if link.is_stated:  # It is found again from the events, once there are enough.
+            return None if len(cases) >= FEWEST_CASES and options.may_learn else link
+        baseline = learn(link.id, link.baseline, cases, LAG, options)
         return replace(link, baseline=baseline) if baseline else None
 
     def _candidate(self, step: Step) -> Link | None:
@@ -182,7 +193,7 @@ class Linker:
         rivals = [link for link in own.values() if not set(link.heads).isdisjoint(step.heads)]
         if not all(_gives_way(rival, step) for rival in rivals):
             return None
-        baseline = fit_baseline(step.cases, self._terms.allowance)
+        baseline = fit(step.cases, self._options.allowance, LAG)
         if not baseline.precise and not step.cases.are_independent:
             return None
         names, keyed = (step.body, *step.heads), self._pool.series(step.body).keyed
@@ -213,7 +224,7 @@ class Linker:
             if name in link.heads and len(link.heads) == 1:
                 return True
             for other in self._by_body.get(name, {}).values() if name not in seen else ():
-                sure = other.baseline.strays * baseline.cases <= baseline.strays * other.baseline.cases
+                sure = other.baseline.outliers * baseline.cases <= baseline.outliers * other.baseline.cases
                 further = lag + other.baseline.bands[0].usual
                 if other.id != link.id and sure and further <= longest and _width(other) <= 2 * width:
                     for head in other.heads:
@@ -223,11 +234,11 @@ class Linker:
 
     def _describe(self, link: Link) -> Rule | None:
         cases = self._pool.cases(link.body, link.heads, link.pairing)[-SAMPLE:]
-        if link.baseline.changed_since is not None and len(cases[-FEWEST_CASES:].answered):
+        if link.baseline.changed_since and len(cases[-FEWEST_CASES:].answered):
             cases = cases[-FEWEST_CASES:]
         if len(cases) < FEWEST_CASES or not len(lags := cases.answered):
             return None
-        bands = fit_bands(lags, _FORECAST_RARITY, cases.resolution).bands
+        bands = fit(cases, _FORECAST_RARITY * len(cases) / max(cases.days, 1 / DAY), LAG).bands
         low, lag, high = (max(each, 0.001) for each in (bands[0].low, float(np.median(lags)), bands[-1].high))
         support = int(((lags >= bands[0].low) & (lags <= high)).sum())
         heads = int((self._pool.series(*link.heads).times >= 1000 * cases.times[0]).sum())
@@ -267,22 +278,6 @@ def _steps_of(pool: Pool, bodies: Sequence[str]) -> Iterator[list[Step]]:
     return (list(propose_steps(pool, body)) for body in bodies)
 
 
-def components(groups: Iterable[Sequence[str]]) -> dict[str, str]:
-    """For each name, the first in the alphabet of all that are joined to it.
-
-    >>> components([("b", "c"), ("x", "y"), ("c", "a")])["b"]
-    'a'
-    """
-    joined: dict[str, set[str]] = {}
-    for names in groups:
-        largest, *rest = sorted((joined.setdefault(name, {name}) for name in names), key=len, reverse=True)
-        for group in (each for each in rest if each is not largest):
-            largest |= group
-            joined.update(dict.fromkeys(group, largest))
-    firsts = {id(group): min(group) for group in {id(each): each for each in joined.values()}.values()}
-    return {name: firsts[id(group)] for name, group in joined.items()}
-
-
 def _width(link: Link) -> float:
     band = link.baseline.bands[-1]
     return band.high - band.usual
@@ -295,14 +290,14 @@ def _span(link: Link) -> float:
 def _gives_way(known: Link, step: Step) -> bool:
     """A new head is an alternative if the link is young or has been short of one. Else it is a fault."""
     baseline = known.baseline
-    was_short = baseline.strays > 0 and baseline.changed_since is None
+    was_short = baseline.outliers > 0 and baseline.changed_since is None
     return set(known.heads) < set(step.heads) and (baseline.cases < _YOUNG or was_short)
 
 
 def _is_muddled(link: Link) -> bool:
     """Whether its strays may be only heads that were given to the wrong body."""
     baseline = link.baseline
-    return not link.pairing.one_each and baseline.strays > 0 and baseline.changed_since is None
+    return not link.pairing.one_each and baseline.outliers > 0 and baseline.changed_since is None
 
 
 def _overlaps(pool: Pool, body: str, head: str, rule: Rule) -> bool:

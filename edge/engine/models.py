@@ -9,15 +9,15 @@ from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.state import Site, State
 from edge_ne.edge.engine.watch_books import LINKS, Carried, levels_book, read_carried, watch_books
 from edge_ne.edge.ledger import Book
-from edge_ne.edge.watches.novel import Novel
-from edge_ne.edge.watches.watch import Link
+from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.quantities.novelty import Novel
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import MAX_DURATION
 from edge_ne.trainer.core.timetext import LATEST
 from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.discovery.confirm import outweighs
 from edge_ne.trainer.discovery.rules import Rule, rule_id
-from edge_ne.trainer.limits.baseline import FEWEST_CASES
+from edge_ne.trainer.limits.cases import FEWEST_CASES
 from edge_ne.trainer.memory.overlap import Model
 
 

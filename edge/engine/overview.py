@@ -2,18 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import msgspec
 
-from edge_ne.edge.alerting.controls import Controls
 from edge_ne.edge.engine.watch_books import watch_books
 from edge_ne.edge.engine.watching import Watching
-from edge_ne.edge.watches.ceilings import FEWEST, FEWEST_DAYS
-from edge_ne.edge.watches.watch import Capped, Link
+from edge_ne.edge.site.controls import Controls
+from edge_ne.edge.site.roles import Origin, Role
+from edge_ne.edge.watches.base import FEWEST, FEWEST_DAYS, Kind
+from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.selection import is_named
+from edge_ne.edge.watches.watch import Limited, Watch
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import DAY, say_duration
 from edge_ne.trainer.habits.things import MOST_STATES, Thing, things_of
-from edge_ne.trainer.limits.baseline import FEWEST_CASES
+from edge_ne.trainer.limits.cases import FEWEST_CASES
 
 
 class Watched(msgspec.Struct, frozen=True):
@@ -41,12 +45,13 @@ class WatchedThing(msgspec.Struct, frozen=True):
     matters: str
     watches: list[Watched]
     why_not: str | None
+    role: Role
+    role_from: Origin
 
 
 def signals(watching: Watching) -> dict[str, bool]:
     """Every thing, and whether anything of it is watched. It is much quicker than the `overview`."""
-    watched = {held.watch.signal for held in watching.held}
-    watched.update(parse_name(name).signal for link in watching.alerting_links for name in link.names)
+    watched = (signal for _, watch in _shown(watching) for signal in _things_of(watch))
     return dict.fromkeys(things_of(watching.state.knowledge), False) | dict.fromkeys(watched, True)
 
 
@@ -54,26 +59,27 @@ def overview(watching: Watching, only: Collection[str] | None = None) -> list[Wa
     """In the order of their names."""
     things, controls = things_of(watching.state.knowledge), watching.state.site.controls
     watches = defaultdict(list)
-    for kind, watch, limit in watching.held:
-        guess = isinstance(watch, Capped) and watch.guess > 0
-        watches[watch.signal].append(
-            Watched(kind.name, watch.id, round(limit, 3), guess, kind.describe(watch.id))
-        )
-    for link in watching.alerting_links:
-        for signal, watched in _of_link(link, is_forward=link.id in watching.links):
-            watches[signal].append(watched)
+    for kind, watch in _shown(watching):
+        for signal in (each for each in _things_of(watch) if only is None or each in only):
+            guess = isinstance(watch, Limited) and watch.guess > 0
+            watches[signal].append(
+                Watched(kind.name, watch.id, round(watch.limit, 3), guess, kind.describe(watch))
+            )
     return [
         WatchedThing(
             thing=signal,
             types=thing.names if thing else (),
             events=thing.events if thing else 0,
-            sign_of_life=bool(thing and any(name in watching.signs for name in thing.names)),
+            sign_of_life=bool(thing and any(name in watching.site.signs for name in thing.names)),
             matters=controls.matters.get(signal, "normal"),
             watches=watches[signal],
             why_not=_why_not(thing, controls) if thing and not watches[signal] else None,
+            role=assigned.role,
+            role_from=assigned.origin,
         )
         for signal in sorted({*things, *watches} if only is None else only)
         for thing in [things.get(signal)]
+        for assigned in [watching.site.roles.of(thing.names[0] if thing else signal)]
     ]
 
 
@@ -95,23 +101,24 @@ def muted(watching: Watching) -> dict[str, str]:
     return {target: words.get(target, target) for target in sorted(targets)}
 
 
-def _of_link(link: Link, *, is_forward: bool) -> Iterator[tuple[str, Watched]]:
+def _shown(watching: Watching) -> Iterator[tuple[Kind[Any], Watch]]:
+    """Those that have a limit to show, and are not muted."""
+    evaluator, muted = watching.evaluator, watching.site.controls.muted
+    for name, kind in evaluator.kinds.items():
+        if kind.ending:
+            yield from ((kind, each) for each in evaluator.armed[name].values() if not is_named(each, muted))
+
+
+def _things_of(watch: Watch) -> Collection[str]:
     """A link is listed under the things at both of its ends."""
-    limit, heads = link.baseline.limit, " or ".join(link.heads)
-    kind, words = "overdue", f"{heads} has not come within {say_duration(limit)} of {link.body_in_words}"
-    if not is_forward:
-        kind, words = "unprompted", f"{heads} comes without {link.body}"
-    elif link.baseline.precise:
-        words += ", or is early, late or drifting"
-    for signal in dict.fromkeys(parse_name(name).signal for name in link.names):
-        yield signal, Watched(kind, link.id, limit, False, words)
+    return dict.fromkeys(parse_name(name).signal for name in watch.names) or (watch.signal,)
 
 
 def _why_not(thing: Thing, controls: Controls) -> str:
     if not controls.muted.isdisjoint(thing.names):
         return "it is muted"
-    if thing.is_trouble:
-        return "its name tells of trouble, so nobody waits for it"
+    if controls.is_retired(thing.names):
+        return "it is retired"
     if thing.is_keyed:
         return f"its events have keys, and no step to or from it has held {FEWEST_CASES} times"
     if len(thing.names) > MOST_STATES:

@@ -1,17 +1,18 @@
 """What each of the owner's commands does to the state."""
 
-from edge_ne.edge.alerting.controls import Controls
-from edge_ne.edge.alerting.notices import Notice
-from edge_ne.edge.engine.arming import is_named
 from edge_ne.edge.engine.commands import Correction
+from edge_ne.edge.engine.renaming import can_rename, new_names, rename
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
 from edge_ne.edge.engine.watch_books import levels_book, watch_books
 from edge_ne.edge.engine.watching import Watching
-from edge_ne.edge.watches.contract import ALL
-from edge_ne.edge.watches.novel import Novel
+from edge_ne.edge.notify.notices import Notice
+from edge_ne.edge.site.controls import Controls
+from edge_ne.edge.watches.quantities.novelty import Novel
+from edge_ne.edge.watches.selection import is_named
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.events import MOST_SOURCES
+from edge_ne.trainer.core.names import belongs_to, parse_name
 from edge_ne.trainer.core.timetext import Seconds, format_instant
 
 
@@ -25,15 +26,17 @@ def carry_out(correction: Correction, watching: Watching, time: Seconds) -> None
         case "relearn":
             levels_book(watching.state.ledger).pop(target, None)
         case "ack":
-            watching.incidents.acknowledge(target, time)
+            watching.acknowledge(target, time)
+        case "rename" | "retire":
+            _retire(watching, target, correction.new_name, time)
+        case "maintenance":
+            site.controls.work_on(target, time, correction.until)
         case "snooze":
             watching.incidents.snooze(target, time, correction.until)
         case "accept":
             site.renewals |= watching.accept(target, time)
         case _:
             _set_control(site.controls, correction, time)
-            if correction.action == "mute":
-                watching.matcher.give_up([target])
             if correction.action in ("away", "guests", "home"):
                 stay = site.controls.stay_at(time)
                 message = (
@@ -48,6 +51,12 @@ def thing_named(name: str, state: State) -> str:
     if name not in signals and name not in state.knowledge:
         raise EdgeNeError(f"{unknown_type(name, sorted(signals))}: `edge-ne watches` lists the things")
     return name if name in signals else parse_name(name).signal
+
+
+def check_thing(thing: str, state: State) -> str:
+    """A device, or one of its signals, that has been heard of."""
+    heard = (*state.knowledge.names(), *state.ledger.book("sensors", str))
+    return thing if any(belongs_to(name, thing) for name in heard) else thing_named(thing, state)
 
 
 def _set_control(controls: Controls, correction: Correction, time: Seconds) -> None:
@@ -71,6 +80,23 @@ def _set_control(controls: Controls, correction: Correction, time: Seconds) -> N
             controls.switch(None, time, time)
 
 
+def _retire(watching: Watching, thing: str, new_name: str, time: Seconds) -> None:
+    """Nothing more is expected under its old name, whether or not it goes on under a new one."""
+    state, retired = watching.state, watching.site.controls.retired
+    names = new_names(state, thing, new_name)
+    if len(retired) < MOST_SOURCES:
+        retired.add(thing)
+    retired.discard(new_name)
+    if new_name and can_rename(state.knowledge, names):
+        rename(state, names)
+    elif names:
+        summary = f"{watching.site.roles.label(thing)} is gone, and is no longer watched."
+        notice = Notice(
+            "retired", format_instant(time), None, (thing,), f"{thing} is no longer watched", summary
+        )
+        watching.give_notice(notice)
+
+
 def _forget(watching: Watching, target: str) -> None:
     watching.state.forget(target)
     for book in watch_books(watching.state.ledger).values():
@@ -81,11 +107,11 @@ def _set_frozen(watching: Watching, frozen: bool, time: Seconds) -> None:
     site, was = watching.state.site, watching.state.site.frozen
     site.frozen, site.frozen_by_model = frozen, False
     if frozen and not was:
-        site.renewals.add(ALL)
+        site.is_freezing = True
         message = "what has been heard so far is normal, and stays so"
         watching.notices.append(Notice("frozen", format_instant(time), None, (), message))
     elif was and not frozen:
-        site.renewals.discard(ALL)
+        site.is_freezing = False
         watch_books(watching.state.ledger)[Novel.name].clear()
         watching.notices.append(
             Notice("thawed", format_instant(time), None, (), "what is normal can change again")

@@ -1,7 +1,7 @@
 """The engine in event time, on one thread: each study runs when it is due, and nothing looks ahead."""
 
 from edge_ne.edge.engine.engine import Changes, Engine
-from edge_ne.trainer.core.events import Availability, Battery, Entry, Event
+from edge_ne.trainer.core.events import Availability, Entry, Event, Sensor
 from edge_ne.trainer.core.timetext import Seconds
 
 
@@ -27,10 +27,10 @@ class Player:
             engine.hear(entry, now)
         elif isinstance(entry, Availability):
             engine.set_available(entry.source, entry.online, now)
-        elif isinstance(entry, Battery):
-            engine.note_battery(entry)
-        elif entry:
+        elif isinstance(entry, Sensor):
             engine.note_sensor(entry.name, entry.source, now)
+        elif entry:
+            engine.note(entry)
 
     def step(self, entry: Entry | None, now: Seconds) -> Changes:
         """The same where nothing is stored. Gives what came of it."""

@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from edge_ne.edge.alerting.controls import Controls, is_named
 from edge_ne.edge.config import Alerts, Config, HandRule
 from edge_ne.edge.ledger import Ledger
+from edge_ne.edge.site.controls import Controls, is_named
 from edge_ne.edge.watches.kinds import KINDS
 from edge_ne.edge.zones import is_machine_zone, machine_zone
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -46,9 +47,11 @@ class Site(msgspec.Struct, kw_only=True):
         timezone: The one that it learns in. Up to release 0.2.0, None stood for UTC.
         zone_was_told: The owner has been told that the machine is in another one.
         units: The last patterns that were given.
-        budget: The last one that it ran under, for commands that take no config. So are `kinds_off`.
-        renewals: The watches that the next study is to give a new normal.
+        budget: The last one that it ran under, for commands that take no config. So are `kinds_off`,
+            and the `stated` tables.
+        renewals: The watches that the next study is to give a new normal. With `is_freezing` it learns all.
         lost_model: What became of a model that could not be read, until another is switched to.
+        ledger_format: The state format whose watches and incidents its ledger holds.
         has_links: Links have been made for its rules, as they had not in format 1.
     """
 
@@ -71,9 +74,12 @@ class Site(msgspec.Struct, kw_only=True):
     frozen: bool = False
     frozen_by_model: bool = False
     renewals: set[str] = set()
+    is_freezing: bool = False
     has_links: bool = False
+    ledger_format: int = 2
     budget: float | None = None
     kinds_off: tuple[str, ...] = ()
+    stated: dict[str, Any] = {}
     lost_model: str | None = None
 
 
@@ -103,7 +109,7 @@ class State:
     def new(cls, config: Config) -> "State":
         knowledge = Knowledge(Settings(**config.learning.given()), keep=config.limits.keep)
         zone = config.timezone or machine_zone()
-        return cls(knowledge, Site(timezone=zone, units=config.unit_patterns or ()))
+        return cls(knowledge, Site(timezone=zone, units=config.unit_patterns or (), ledger_format=3))
 
     @property
     def now(self) -> Seconds:
@@ -169,9 +175,8 @@ class State:
         """What is stored of the config that it last ran under."""
         site, known = self.site, {kind.name for kind in KINDS}
         alerts = Alerts(off=tuple(name for name in site.kinds_off if name in known))
-        return self.completing(
-            Config(alerts=alerts if site.budget is None else replace(alerts, budget=site.budget))
-        )
+        config = Config(alerts=alerts if site.budget is None else replace(alerts, budget=site.budget))
+        return self.completing(config.with_stated(site.stated))
 
     def completing(self, config: Config, *, written: bool = True) -> Config:
         """The config, with the stored time zone and `written` rules where it gives none."""

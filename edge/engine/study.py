@@ -8,11 +8,15 @@ from pathlib import Path
 
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.linking import Linker, LinkMemory
-from edge_ne.edge.engine.matcher import GUESS
-from edge_ne.edge.engine.watch_books import LINKS, Watches
+from edge_ne.edge.engine.watch_books import LINKS
+from edge_ne.edge.ledger import Ledger
 from edge_ne.edge.priors import FLAT, Habit, Prior, PriorModel, blend, guess_duration
-from edge_ne.edge.watches.contract import Lesson, Terms
-from edge_ne.edge.watches.watch import Link, Watch
+from edge_ne.edge.site.roles import Roles
+from edge_ne.edge.watches.base import TrainingData
+from edge_ne.edge.watches.evaluator import Armed
+from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.matcher import GUESS
+from edge_ne.edge.watches.watch import Watch
 from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.names import end_name
@@ -24,6 +28,8 @@ from edge_ne.trainer.discovery.search import Discovery, Findings, Progress
 from edge_ne.trainer.discovery.series import Pool
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.habits.census import Census, CensusMemory
+from edge_ne.trainer.habits.things import Span
+from edge_ne.trainer.limits.updating import FitOptions
 from edge_ne.trainer.memory.knowledge import Knowledge
 
 _MOST_NEW_PRIORS = 200  # For one pass, so that a flood of names cannot hold up discovery.
@@ -41,10 +47,13 @@ class Study:
     knowledge: Knowledge
     news: Mapping[str, int]
     pinned: Collection[str]
-    watches: Watches
+    watches: Armed
     units: Units
-    terms: Terms
+    options: FitOptions
     signs: frozenset[str]
+    breaks: Collection[Span]
+    thorough: bool
+    recount: bool
 
     def run(self, progress: Progress = lambda done, total: None, divide: Divide = undivided) -> "Insight":
         return self.analyst.study(self, progress, divide)
@@ -58,8 +67,9 @@ class Insight:
     findings: Findings
     guesses: list[Rule]
     habits: dict[str, Habit]
-    watches: Watches
-    renewed: frozenset[str]
+    watches: Armed
+    options: FitOptions
+    errors: dict[str, Exception]
     behind: bool
     signs: frozenset[str]
 
@@ -88,16 +98,16 @@ class Analyst:
         self._unstudied: dict[str, None] = {}
 
     def study(self, task: Study, progress: Progress, divide: Divide) -> Insight:
-        knowledge, terms, pool = task.knowledge, task.terms, Pool(task.knowledge, task.units)
+        knowledge, options, pool = task.knowledge, task.options, Pool(task.knowledge, task.units)
         links = {id_: link for id_, link in task.watches[LINKS].items() if isinstance(link, Link)}
-        linker = Linker(pool, links, terms, self._memory)
+        linker = Linker(pool, links, options, self._memory, thorough=task.thorough)
         linker.find_steps(progress, divide)
-        if terms.is_freezing or terms.recount:
+        if options.is_freezing or task.recount:
             self._discovery.start_over()
         rules, routines = self._discovery.update(
             knowledge,
             task.news,
-            thorough=terms.thorough,
+            thorough=task.thorough,
             pinned=task.pinned,
             chains=linker.chains(),
             progress=progress,
@@ -107,34 +117,38 @@ class Analyst:
         self._exact = {rule.id: rule for rule in linker.rules(self._exact)}
         rules = sorted((self._exact | {rule.id: rule for rule in rules}).values(), key=rank)
         self._study_types(task, progress)
-        if terms.is_freezing:
+        if options.is_freezing:
             self._census_memory.measured.clear()
         census = Census(
             knowledge,
             self._config.zone,
             self._census_memory,
             signs=task.signs,
-            breaks=terms.breaks,
+            said_of_signs=Roles(Ledger(), self._config.things, {}).is_sign_of_life,
+            breaks=task.breaks,
         )
         prior = partial(prior_of, self._priors, self._config)
-        lesson = Lesson(
-            knowledge, pool, rules, linker.links, dict(self._habits), terms, census, prior, divide
-        )
+        data = TrainingData(pool, rules, linker.links, dict(self._habits), options, census, prior, divide)
         watches: dict[str, Mapping[str, Watch]] = {LINKS: linker.links}
+        errors: dict[str, Exception] = {}
         for kind in (kind for kind in self._config.alerts.kinds if kind.watch_type):
             progress(0, 0)
-            watches[kind.name] = {watch.id: watch for watch in kind.learn(lesson, task.watches[kind.name])}
+            try:
+                watches[kind.name] = {each.id: each for each in kind.learn(data, task.watches[kind.name])}
+            except Exception as error:  # noqa: BLE001 - its watches stay as they are, and the owner is told
+                errors[f"the {kind.name} watch"] = error
         learned = {rule.id for rule in rules}
         guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
         behind = self._discovery.behind or bool(self._unstudied)
-        signs = census.signs if terms.may_learn else task.signs
+        signs = census.signs if options.may_learn else task.signs
         return Insight(
             self,
             Findings(rules, routines),
             guesses,
             dict(self._habits),
             watches,
-            terms.renewals,
+            options,
+            errors,
             behind,
             signs,
         )

@@ -1,7 +1,7 @@
 """What may be known of the engine from outside. Nothing that it gives can change the state."""
 
 import heapq
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -10,8 +10,6 @@ from itertools import islice
 
 import msgspec
 
-from edge_ne.edge.alerting.alerts import Finding
-from edge_ne.edge.alerting.incidents import Incident
 from edge_ne.edge.engine import overview
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.failures import Failure
@@ -20,15 +18,18 @@ from edge_ne.edge.engine.queries import Answer, answer
 from edge_ne.edge.engine.state import Site, State
 from edge_ne.edge.engine.study import prior_of
 from edge_ne.edge.engine.watch_books import LINKS
+from edge_ne.edge.notify.incidents import Incident, rank
+from edge_ne.edge.notify.notices import Notice, digested
 from edge_ne.edge.priors import Habit, Prior
+from edge_ne.edge.watches.alert import Finding
+from edge_ne.edge.watches.links import Link
 from edge_ne.edge.watches.outcomes import Expectation
-from edge_ne.edge.watches.plots import Case
-from edge_ne.edge.watches.watch import Link
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.core.version import VERSION
 from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.memory.origin import Origin
 
 _MOST_CLOCKS = 20
@@ -81,6 +82,26 @@ class Snapshot:
         return self.site.controls.apply(self.learned, self.site.manual)
 
 
+@dataclass(frozen=True)
+class Case:
+    """An alert, and a copy of the events that bear on it.
+
+    Attributes:
+        link: Its watch, if that is a link.
+        signs: The types that are signs of life.
+    """
+
+    finding: Finding
+    knowledge: Knowledge
+    link: Link | None
+    signs: Sequence[str]
+    zone: tzinfo
+
+    def figure(self, name: str) -> float | None:
+        value = self.finding.evidence.get(name)
+        return float(value) if isinstance(value, int | float) else None
+
+
 class EngineView:
     """Call it on the engine's thread, `prior` apart. What it gives may go to any other."""
 
@@ -94,7 +115,7 @@ class EngineView:
 
     @property
     def zone(self) -> tzinfo:
-        return self._engine.watching.zone
+        return self._engine.watching.site.zone
 
     def status(self, *, online: bool = True, problems: tuple[Problem, ...] = (), now: Seconds = 0) -> Status:
         engine, state, matcher = self._engine, self._state, self._engine.watching.matcher
@@ -113,7 +134,7 @@ class EngineView:
             refused_expectations=matcher.refused,
             evicted_types=engine.evicted,
             unheard_rules=sum(bool(rule.unheard) for rule in state.site.manual),
-            incidents=len(engine.watching.incidents.open),
+            incidents=sum(not each.muted for each in self.open_incidents()),
             frozen=state.site.frozen,
             healthy=online and not any(problem.grave for problem in problems),
             problems=problems,
@@ -163,11 +184,20 @@ class EngineView:
         """The latest, numbered in the order in which they closed."""
         return dict(self._engine.watching.incidents.closed.items())
 
+    def notices(self) -> list[Notice]:
+        """The latest that belong in a digest."""
+        return list(digested(self._state.ledger).values())
+
     def foremost_incident(self) -> Incident | None:
-        """The oldest that nobody has answered, or else the oldest."""
+        """Of those that nobody has answered, or else of all, the oldest of the most severe."""
         return min(
-            self.open_incidents(),
-            key=lambda each: (each.acknowledged or bool(each.snoozed_until), each.opened, each.id),
+            (each for each in self.open_incidents() if not each.muted),
+            key=lambda each: (
+                each.acknowledged or bool(each.snoozed_until),
+                -rank(each.severity),
+                each.opened,
+                each.id,
+            ),
             default=None,
         )
 
@@ -183,13 +213,16 @@ class EngineView:
         if not (cause := self.cause_of(incident)):
             return None
         watching, knowledge = self._engine.watching, self._state.knowledge
-        link = next((each for each in watching.alerting_links if each.id == cause.watch), None)
+        watch = watching.links.get(cause.watch or "") or watching.evaluator.armed.get(cause.kind, {}).get(
+            cause.watch or ""
+        )
+        link = watch if isinstance(watch, Link) else None
         signal, names = parse_name(cause.head).signal, knowledge.names()
         own = [*(link.names if link else ()), *filter(None, [cause.body]), *cause.at_fault[:_MOST_SUBJECTS]]
         own += islice((name for name in names if parse_name(name).signal == signal), _MOST_SUBJECTS)
-        own += watching.graph.leading_to(cause.head)[:_NEIGHBOURS]
+        own += watching.matcher.graph.leading_to(cause.head)[:_NEIGHBOURS]
         near = heapq.nlargest(_NEIGHBOURS, names, lambda name: knowledge.latest(name, cause.time))
-        signs = list(watching.signs) if cause.whole_site else []
+        signs = list(watching.site.signs) if cause.whole_site else []
         cue = [link.pairing.cue.name] if link and link.pairing.cue else []
         copied = self.state_of(*own, *near, *signs, *cue).knowledge
         return Case(cause, copied, link, signs, self._engine.config.zone), list({*own, *near})

@@ -1,6 +1,6 @@
 """Where the watches and the levels of numbers are kept, and the form in which they travel in a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import islice
 from typing import Annotated, Any
 
@@ -8,10 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from edge_ne.edge.engine.state import State
+from edge_ne.edge.engine.watch_migration import upgraded_watches
 from edge_ne.edge.ledger import Book, Ledger
-from edge_ne.edge.watches.contract import Kind
+from edge_ne.edge.site.controls import Controls
+from edge_ne.edge.watches.base import Kind
 from edge_ne.edge.watches.kinds import KINDS
-from edge_ne.edge.watches.watch import Capped, Link, Name, Watch
+from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.watch import Limited, Name, Watch
 from edge_ne.firmware_bridge.translate.gauges import MAX_SIGNALS, Gauges
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import LATEST
@@ -20,16 +23,20 @@ from edge_ne.trainer.levels.levels import Levels
 
 LINKS = "link"
 """Stands beside the kinds' names for the links, which several kinds share."""
-SIGNS = "signs of life"
 _LEVELS = "levels"
-
-Watches = Mapping[str, Mapping[str, Watch]]
-"""By kind, and then by id."""
+_MALFORMED = (
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    AttributeError,
+)  # What a migration can raise.
 
 
 class Carried(msgspec.Struct, frozen=True):
     """What a model says of watching. A kind that this version does not know is left out."""
 
+    format: int = 1
     frozen: bool = False
     units: Annotated[tuple[Name, ...], msgspec.Meta(max_length=100)] = ()
     watches: dict[str, list[Any]] = {}
@@ -51,7 +58,7 @@ def gauges_of(ledger: Ledger) -> Gauges:
 
 def is_learned(book: str) -> bool:
     """Whether a book holds what is normal, and not what is waiting or wrong."""
-    return book.endswith(" watches") or book in (SIGNS, _LEVELS, "records")
+    return book.endswith(" watches") or book in ("signs of life", _LEVELS, "records", "descriptions")
 
 
 def carried_by(state: State) -> bytes:
@@ -60,7 +67,7 @@ def carried_by(state: State) -> bytes:
     watches = {
         name: [
             replace(each, baseline=replace(each.baseline, changed_since=None))
-            if isinstance(each, Link)
+            if isinstance(each, Limited)
             else each
             for each in book.values()
         ]
@@ -68,7 +75,7 @@ def carried_by(state: State) -> bytes:
     }
     levels = dict(islice(levels_book(state.ledger).items(), MAX_SIGNALS))
     return msgspec.json.encode(
-        Carried(state.site.frozen, state.site.units, watches, levels), order="deterministic"
+        Carried(2, state.site.frozen, state.site.units, watches, levels), order="deterministic"
     )
 
 
@@ -78,26 +85,32 @@ def read_carried(data: bytes) -> tuple[Carried, dict[str, list[Watch]]]:
     try:
         carried = msgspec.json.decode(data, type=Carried)
         Units(carried.units)
-        watches = {
-            name: [msgspec.convert(each, kind) for each in carried.watches.get(name, ())]
-            for name, kind in types.items()
-        }
+        rows = {name: carried.watches.get(name, []) for name in types}
+        if carried.format == 1:
+            rows = {name: upgraded_watches(name, own, 0.5, Controls()) for name, own in rows.items()}
+        watches = {name: [msgspec.convert(each, types[name]) for each in own] for name, own in rows.items()}
         if not all(_is_sound(each) for group in watches.values() for each in group):
             raise EdgeNeError("a limit is impossible")
-    except (msgspec.DecodeError, RecursionError, EdgeNeError) as error:
+    except (msgspec.DecodeError, RecursionError, EdgeNeError, *_MALFORMED) as error:
         raise EdgeNeError(f"the model's watches are damaged ({error}): export it again") from None
     return carried, watches
 
 
 def _is_sound(link: Watch) -> bool:
+    if not isinstance(link, Limited):
+        return True
+    baseline = link.baseline
+    is_ordered = all(0 <= band.low <= band.usual <= band.high <= LATEST for band in baseline.bands)
+    has_slack = baseline.slack > 0 or not (
+        baseline.tolerance or baseline.precise or baseline.fitted_on or baseline.peaks
+    )
+    if not (link.names and is_ordered and has_slack and baseline.outliers <= baseline.cases):
+        return False
     if not isinstance(link, Link):
-        return not isinstance(link, Capped) or (bool(link.names) and link.ceiling.floor > 0)
-    baseline, pairing = link.baseline, link.pairing
+        return baseline.limit > 0
+    pairing = link.pairing
     return (
-        all(0 <= band.low <= band.usual <= band.high < LATEST for band in baseline.bands)
-        and baseline.strays <= baseline.cases
-        and (baseline.slack > 0 or not (baseline.precise or baseline.fitted_on))
-        and 0 <= pairing.floor <= (pairing.floor if pairing.reach is None else pairing.reach) < LATEST
+        0 <= pairing.floor <= (pairing.floor if pairing.reach is None else pairing.reach) < LATEST
         and 0 <= link.p_value <= 1
         and (not pairing.cue or 0 <= pairing.cue.within < LATEST)
         and not link.written

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,8 +17,7 @@ import msgspec
 from edge_ne.edge.config import Config, load_config
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.priors import PriorModel
-from edge_ne.edge.services.notify.notifications import Level, Notification
-from edge_ne.edge.services.notify.targets import Job, Target, find_targets
+from edge_ne.edge.services.notify.targets import Job, Level, Outgoing, Target, find_targets
 from edge_ne.edge.storage.database import FILE_NAME
 from edge_ne.edge.storage.store import Store
 from edge_ne.export.runtime import INSTALL_HINT, available_providers, open_scorer, runtime_problem
@@ -174,7 +173,7 @@ def check_broker(url: str | None, device: str, filters: Sequence[str] = ()) -> C
     return Check("broker", "ok", f"{address} returned a message in {1000 * took:.0f} ms")
 
 
-def check_notifications(urls: Sequence[str], device: str, *, send_test: bool) -> Iterator[Check]:
+def check_notifications(urls: Collection[str], device: str, *, send_test: bool) -> Iterator[Check]:
     try:
         targets, problems = find_targets(urls)
     except EdgeNeError as error:
@@ -198,7 +197,7 @@ def _send_test(target: Target, device: str) -> str | None:
     """An on-call service is sent an incident and its end, since it may drop anything else in silence."""
     title, body = f"{device}: a test from edge-ne", "Incidents will be told here."
     levels: tuple[Level, ...] = ("failure", "success") if target.has_incidents else ("info",)
-    tests = (Notification(title, body, level, f"edge-ne-{device}-test") for level in levels)
+    tests = (Outgoing(title, body, level, f"edge-ne-{device}-test") for level in levels)
     return next(filter(None, (Job.sending(test, target).answer() for test in tests)), None)
 
 

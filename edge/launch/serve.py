@@ -82,6 +82,7 @@ class _Station:
             memory=last_values,
             gauges=gauges_of(state.ledger),
             levels=orders.levels,
+            numbers=config.numbers,
         )
         engine = start_engine(state, config, store.models, threads=1)
         self._link = self._link or self._new_link()

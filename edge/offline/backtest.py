@@ -9,9 +9,6 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_ne.edge.alerting.alerts import Alert
-from edge_ne.edge.alerting.incidents import Incident
-from edge_ne.edge.alerting.notices import Notice
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Correction, SwitchModel
 from edge_ne.edge.engine.engine import Engine
@@ -20,13 +17,18 @@ from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import Installed, State
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.watch_books import is_learned
+from edge_ne.edge.notify.incidents import Incident
+from edge_ne.edge.notify.notices import Notice
+from edge_ne.edge.notify.rehearsal import rehearse
+from edge_ne.edge.notify.routing import Notification
 from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import read_state
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.edge.watches.outcomes import Outcome
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Entry, Event
-from edge_ne.trainer.core.timetext import DAY
+from edge_ne.trainer.core.timetext import DAY, Seconds
 
 _BINS = 10
 
@@ -71,6 +73,7 @@ class Backtest:
         self.engine.tally(self._tally)
         self.incidents: dict[str, Incident] = {}
         self.notices: list[Notice] = []
+        self._news: list[Incident] = []
         self._tallies = [[0.0] * 3 for _ in range(_BINS)]
         self._alerts: Counter[str] = Counter()
         self._days: set[int] = set()
@@ -94,11 +97,17 @@ class Backtest:
             for incident in changes.incidents:
                 self.incidents[incident.id] = incident
             self.notices += changes.notices
+            self._news += changes.incidents
             for alert in changes.alerts:
                 self._alerts[alert.kind] += 1
                 yield alert
         self.incidents.update((id_, row.incident) for id_, row in self.engine.watching.incidents.open.items())
         warn_of_unheard(state.site.manual, state.knowledge.names())
+
+    def notifications(self, since: Seconds, until: Seconds) -> Iterator[Notification]:
+        """What `serve` would have sent to a URL during the log, had nobody answered."""
+        config = self.engine.config
+        return rehearse(self._news, self.notices, config.route, config.zone, (since, until))
 
     def summary(self) -> Summary:
         rows = [

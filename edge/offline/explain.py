@@ -9,8 +9,8 @@ import numpy as np
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
 from edge_ne.edge.engine.watch_books import LINKS, watch_books
-from edge_ne.edge.watches.watch import Link
-from edge_ne.trainer.core.names import is_trouble, same_signal
+from edge_ne.edge.watches.links import Link
+from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.core.timetext import DAY, say_duration
 from edge_ne.trainer.discovery.confirm import (
     MIN_SUPPORT,
@@ -23,7 +23,7 @@ from edge_ne.trainer.discovery.counting import match
 from edge_ne.trainer.discovery.evidence import Evidence, Test, Track
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.windows import Window, Windows
-from edge_ne.trainer.limits.baseline import DEPENDABLE, FEWEST_CASES
+from edge_ne.trainer.limits.cases import DEPENDABLE, FEWEST_CASES
 
 _PLAINLY_ABOVE_CHANCE = 100  # times
 
@@ -102,13 +102,11 @@ def _against_chance(rule: Rule) -> str:
 
 
 def _why_unarmed(link: Link) -> str:
-    if all(map(is_trouble, link.heads)):
-        return "It does not alert, since nobody waits for trouble."
     if same_signal(link.body, link.heads[0]):
         return "It does not alert: how long a thing stays in one state is for `stuck` to judge."
     return (
         f"It does not alert: at {say_duration(link.baseline.limit)} it would do so needlessly about once in "
-        f"{say_duration(DAY / link.baseline.cost)}, and the budget has no room for that. "
+        f"{say_duration(DAY / link.cost)}, and the budget has no room for that. "
         "Pinning it makes it alert."
     )
 

@@ -44,7 +44,10 @@ class Cluster(NamedTuple):
 
 def find_rules(engine: Engine, progress: Progress, divide: Divide = undivided) -> None:
     """Bring the rules, routines and watches up to date with all that has been learned."""
-    engine.adopt(engine.study(thorough=True).run(lambda *steps: progress("Finding rules", *steps), divide))
+    insight = engine.study(thorough=True).run(lambda *steps: progress("Finding rules", *steps), divide)
+    for error in insight.errors.values():
+        raise error
+    engine.adopt(insight)
 
 
 def train(
@@ -62,7 +65,7 @@ def train(
     with Store(folder, write=True) as store:
         state = store.open_state(config)
         config = state.completing(config)
-        options = replace(options, zone=config.zone if state.site.timezone else options.zone)
+        options = replace(options, zone=config.zone)
         learn = partial(_on_a_cluster, cluster) if cluster else _in_this_process
         with refusing_duplicates(state.knowledge):
             engine, events, learned = learn(paths, state, config, store.models, options, progress)

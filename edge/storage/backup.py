@@ -35,14 +35,13 @@ def back_up(folder: Path, target: Path) -> Totals:
 
 def _complete(copy: Path, model_files: Path) -> Totals:
     with Store(copy) as store:
-        site, totals, is_upgraded = store.site(), store.totals(), store.is_upgraded
+        site, totals = store.site(), store.totals()
     for name in models.held_files(site):
         store.models.mkdir(exist_ok=True)
         shutil.copyfile(model_files / name, store.models / name)
     read_state(copy)
-    if is_upgraded:  # The original goes on learning, so once restored this must be another origin.
-        with Store(copy, write=True) as store:
-            store.put("site", replace(site, home=""))
+    with Store(copy, write=True) as store:  # The original goes on learning, so this must be another origin.
+        store.put("site", replace(site, home=""))
     make_private(copy)
     for path in (*copy.rglob("*"), copy):
         descriptor = os.open(path, os.O_RDONLY)

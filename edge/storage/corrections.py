@@ -3,12 +3,12 @@
 import time
 from pathlib import Path
 
-from edge_ne.edge.alerting.incidents import Incident, closed_incidents, open_incidents
 from edge_ne.edge.engine.commands import Action, Correction
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.overview import overview
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
+from edge_ne.edge.notify.incidents import Incident, closed_incidents, open_incidents
 from edge_ne.edge.storage.database import BusyError
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
@@ -32,9 +32,6 @@ def send(folder: Path, correction: Correction) -> None:
     with Store(folder) as store:
         if store.is_a_copy:
             raise EdgeNeError(f"cannot change the state in {folder}: make it writable for this user")
-        if not store.is_upgraded and correction.time is not None:
-            with Store(folder, write=True):  # An older daemon would not know the command.
-                pass
         store.add("commands", [correction])
         deadline = time.monotonic() + _PATIENCE
         while store.rows("commands", Correction):

@@ -1,6 +1,7 @@
 """The SQLite file in a state folder: its tables, its format tag, and what its errors mean."""
 
 import fcntl
+import logging
 import shutil
 import sqlite3
 import zlib
@@ -13,7 +14,7 @@ import msgspec
 
 from edge_ne.edge.storage import checksums
 from edge_ne.edge.storage.migrations import FORMAT, LEDGER, QUEUE, upgrade
-from edge_ne.edge.storage.models import sync
+from edge_ne.edge.storage.models import MODELS, sync
 from edge_ne.edge.storage.privacy import make_private
 from edge_ne.trainer.core.errors import EdgeNeError
 
@@ -42,6 +43,8 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+log = logging.getLogger(__name__)
 
 
 class BusyError(EdgeNeError):
@@ -99,7 +102,7 @@ def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
             db.execute(f"PRAGMA journal_size_limit = {_LONGEST_LOG}")
             db.create_function("checksum", -1, checksums.checksum, deterministic=True)
             if version < FORMAT:
-                upgrade(db, write=create)
+                _upgrade(db, folder, version, write=create)
             if create:
                 _shrink_pages(db)
                 checksums.keep_sum(db)
@@ -107,6 +110,29 @@ def connect(folder: Path, *, create: bool) -> sqlite3.Connection:
             db.close()
             raise
     return db
+
+
+def _upgrade(db: sqlite3.Connection, folder: Path, version: int, *, write: bool) -> None:
+    if write:
+        _copy_aside(db, folder, folder / f"format-{version}")
+    upgrade(db, write=write)
+
+
+def _copy_aside(db: sqlite3.Connection, folder: Path, aside: Path) -> None:
+    """As a state folder that the older release can open. It appears whole, or the upgrade does not begin."""
+    with TemporaryDirectory(dir=folder, prefix="format-") as scratch:
+        (copy := Path(scratch, "state")).mkdir(0o700)
+        with closing(sqlite3.connect(copy / FILE_NAME)) as other:
+            db.backup(other)
+        if (folder / MODELS).is_dir():
+            shutil.copytree(folder / MODELS, copy / MODELS)
+        make_private(copy)
+        shutil.rmtree(aside, ignore_errors=True)  # It is left from an upgrade that was cut short.
+        copy.rename(aside)
+    sync(folder)
+    log.warning(
+        "upgrading the state; the old one is kept in %s, which you can delete once all is well", aside
+    )
 
 
 def _shrink_pages(db: sqlite3.Connection) -> None:

@@ -1,8 +1,8 @@
 """Opening a state of an older format.
 
 A writer upgrades the file in one transaction, so an upgrade that is cut short leaves the old format whole. A
-reader leaves the file alone, since an older daemon may be running on it, and builds what it lacks in
-temporary tables.
+reader leaves the file alone, and builds what it lacks in temporary tables. The ledger's rows are upgraded as
+they are loaded, by `watch_migration`.
 """
 
 import sqlite3
@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from edge_ne.edge.alerting.alerts import Alert, alert_id
 from edge_ne.edge.storage.stored import unpack
+from edge_ne.edge.watches.alert import Alert, alert_id
 
 FORMAT = 3
 LEDGER = "ledger (book TEXT, id, data BLOB NOT NULL, PRIMARY KEY (book, id)) WITHOUT ROWID"
@@ -55,7 +55,7 @@ def _add_ledger(db: sqlite3.Connection, write: bool) -> None:
 
 
 def _allow_sparse_rows(db: sqlite3.Connection, write: bool) -> None:
-    """No table changes. The new number keeps an older edge-ne from misreading a model's sparse overlap."""
+    """No table changes. The new number keeps an older edge-ne from misreading watches and sparse rows."""
 
 
 _STEPS: dict[int, Callable[[sqlite3.Connection, bool], None]] = {1: _add_ledger, 2: _allow_sparse_rows}

@@ -18,9 +18,9 @@ import msgspec
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Accepted
 from edge_ne.edge.engine.state import Installed, Site, State
+from edge_ne.edge.engine.watch_migration import upgrade_ledger
 from edge_ne.edge.ledger import Ledger, Place
 from edge_ne.edge.storage import checksums, database
-from edge_ne.edge.storage.migrations import FORMAT
 from edge_ne.edge.storage.models import MODELS
 from edge_ne.edge.storage.stored import (
     HistoryRecord,
@@ -158,12 +158,6 @@ class Store:
         """In memory, of a folder that cannot be written."""
         return not self._db.execute("PRAGMA database_list").fetchone()[2]
 
-    @property
-    def is_upgraded(self) -> bool:
-        """If not, a daemon that is running on it is of an older version."""
-        with self.transaction(write=False):
-            return bool(self._db.execute("PRAGMA user_version").fetchone()[0] == FORMAT)
-
     def ledger(self, *books: str) -> Ledger:
         """Some books alone, without loading what was learned."""
         with self.transaction(write=False):
@@ -229,6 +223,7 @@ class Store:
                 self.get("shared_rules", dict[str, Rule], {}),
                 _ledger(self._db.execute("SELECT book, id, data FROM ledger"), self._journalled_rows()),
             )
+            upgrade_ledger(state)
             self._load_model(state, mend)  # First, as a daemon that rolls back removes its files.
             self._load_histories(state)
             voids = self.get("voids", VoidsRecord, VoidsRecord(knowledge.outages, {}, set()))

@@ -2,23 +2,24 @@
 
 from typing import Any
 
-from edge_ne.edge.watches.chatter import Chatter
-from edge_ne.edge.watches.contract import Kind
-from edge_ne.edge.watches.drift import Drift
-from edge_ne.edge.watches.inactive import Inactive
-from edge_ne.edge.watches.missed_routine import MissedRoutine
-from edge_ne.edge.watches.novel import Novel
-from edge_ne.edge.watches.overdue import Overdue
-from edge_ne.edge.watches.reports import LowBattery, Offline
-from edge_ne.edge.watches.silent import Silent
-from edge_ne.edge.watches.stuck import Stuck
-from edge_ne.edge.watches.timing import Early, Late
-from edge_ne.edge.watches.unprompted import Unprompted
-from edge_ne.edge.watches.unusual_time import UnusualTime
+from edge_ne.edge.watches.base import Kind
+from edge_ne.edge.watches.quantities.count import Chatter
+from edge_ne.edge.watches.quantities.drift import Drift
+from edge_ne.edge.watches.quantities.duration import Stuck
+from edge_ne.edge.watches.quantities.gap import Silent
+from edge_ne.edge.watches.quantities.inactivity import Inactive
+from edge_ne.edge.watches.quantities.lag import Early, Late, Overdue
+from edge_ne.edge.watches.quantities.novelty import Novel, UnusualTime
+from edge_ne.edge.watches.quantities.reports import LowBattery, Offline
+from edge_ne.edge.watches.quantities.routine import MissedRoutine
+from edge_ne.edge.watches.quantities.unprompted import Unprompted
+from edge_ne.edge.watches.safety import Hazard, NobodyHome
+from edge_ne.edge.watches.written import Written
 
 KINDS: list[type[Kind[Any]]] = [
     *(Overdue, Late, Early, Drift, Unprompted, Novel, UnusualTime),
     *(Stuck, Silent, Chatter, Inactive, MissedRoutine, Offline, LowBattery),
+    *(Hazard, NobodyHome, Written),
 ]
 
 

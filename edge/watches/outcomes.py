@@ -1,12 +1,11 @@
 """A head that is waited for, and how the wait can end. Times are epoch seconds."""
 
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from edge_ne.edge.alerting.alerts import Evidence, Finding
-from edge_ne.edge.watches.watch import Link, Tally
+from edge_ne.edge.watches.links import Link, Tally
 from edge_ne.trainer.core.timetext import format_instant
 from edge_ne.trainer.discovery.rules import Rule
 
@@ -100,7 +99,7 @@ class Outcome(NamedTuple):
 
     result: Result
     pair: Pair
-    expectation: Expectation | None
+    expectation: Expectation
     key: str | None
     time: float
     noticed: float
@@ -109,26 +108,10 @@ class Outcome(NamedTuple):
 
     @property
     def tests_the_forecast(self) -> bool:
-        return bool(self.expectation and not self.expectation.overdue and self.result is not Result.UNHEARD)
+        return not self.expectation.overdue and self.result is not Result.UNHEARD
 
     @property
     def was_forecast(self) -> bool:
         """Whether the head came in the window that was published."""
         waited = self.expectation
-        return bool(waited and self.lag is not None and waited.earliest - 0.002 <= self.time <= waited.latest)
-
-    def finding(self, kind: str, message: str, evidence: Evidence, **more: Any) -> Finding:
-        pair = self.pair
-        more.setdefault("time", self.noticed)
-        return Finding(
-            kind=kind,
-            watch=pair.id,
-            body=pair.body,
-            head=pair.heads[0],
-            key=self.key,
-            body_time=self.expectation.body_time if self.expectation else None,
-            subjects=pair.heads,
-            message=message,
-            evidence=evidence,
-            **more,
-        )
+        return self.lag is not None and waited.earliest - 0.002 <= self.time <= waited.latest

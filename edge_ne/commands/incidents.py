@@ -11,7 +11,7 @@ from edge_ne.commands.output import AsJson, print_json, say
 from edge_ne.trainer.core.timetext import parse_duration
 
 if TYPE_CHECKING:
-    from edge_ne.edge.alerting.incidents import Incident
+    from edge_ne.edge.notify.incidents import Incident
 
 app = typer.Typer()
 
@@ -26,6 +26,8 @@ def print_incidents(found: "Sequence[Incident]", as_json: bool, *, lines: bool =
         return
     for incident in found:
         notes = {
+            incident.severity: incident.severity != "warning",
+            "muted": incident.muted,
             f"{incident.alerts:,} alerts": incident.alerts > 1,
             "acknowledged": incident.acknowledged,
             "accepted": incident.accepted,

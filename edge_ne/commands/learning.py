@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 from itertools import count
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,15 +23,19 @@ from edge_ne.commands.options import (
 )
 from edge_ne.commands.output import AsJson, console, print_json, progress_bar, say
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.timetext import read_instant
 from edge_ne.trainer.gradient.recipe import Recipe
 
 if TYPE_CHECKING:
-    from edge_ne.edge.alerting.alerts import Alert
-    from edge_ne.edge.alerting.notices import Notice
+    from collections.abc import Iterable
+
     from edge_ne.edge.config import Config
     from edge_ne.edge.engine.engine import Engine
+    from edge_ne.edge.notify.notices import Notice
+    from edge_ne.edge.notify.routing import Notification
     from edge_ne.edge.offline.backtest import Summary
     from edge_ne.edge.offline.logs import Progress
+    from edge_ne.edge.watches.alert import Alert
 
 app = typer.Typer()
 
@@ -112,6 +118,9 @@ def backtest(
     incidents: Annotated[
         bool, typer.Option("--incidents", help="Print incidents instead of alerts.")
     ] = False,
+    notifications: Annotated[
+        bool, typer.Option("--notifications", help="Print what `serve` would have sent to a person.")
+    ] = False,
     summary: Annotated[
         bool, typer.Option("--summary", help="Print the figures alone, with no alerts.")
     ] = False,
@@ -131,7 +140,9 @@ def backtest(
     with progress_bar() as progress:
         events = LogReader(files.options(config, gauges_of(start.state.ledger))).read_entries(logs, progress)
         alerts = list(test.run(counted(events, "Replaying", progress)))
-    if incidents and not summary:
+    if notifications and not summary:
+        _print_notifications(test.notifications(events[0].time or 0, events[-1].time or 0), config, as_json)
+    elif incidents and not summary:
         print_incidents(list(test.incidents.values()), as_json, lines=True)
     elif as_json and not summary:
         for alert in alerts:
@@ -144,6 +155,16 @@ def backtest(
         _print_summary(test.summary())
     elif summary:
         print_json(test.summary())
+
+
+def _print_notifications(sent: "Iterable[Notification]", config: "Config", as_json: bool) -> None:
+    for each in sent:
+        if as_json:
+            print_json(each)
+        else:
+            local = datetime.fromtimestamp(read_instant(each.time), config.zone)
+            say(f"{local:%a %Y-%m-%d %H:%M}  {each.severity:<8}  {each.title}", "bold")
+            say(indent(each.body, "    "))
 
 
 def _instant(text: str, config: "Config") -> float:

@@ -147,7 +147,13 @@ class FileFlags:
         fields = vars(self).copy()
         presets, topics = fields.pop("preset") or (), fields.pop("topic") or ()
         return FileOptions(
-            zone=config.zone, sources=config.source, topics=topics, presets=presets, gauges=gauges, **fields
+            zone=config.zone,
+            sources=config.source,
+            topics=topics,
+            presets=presets,
+            gauges=gauges,
+            numbers=config.numbers,
+            **fields,
         )
 
 

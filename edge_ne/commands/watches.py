@@ -1,4 +1,4 @@
-"""`watches`, `matters`, `away`, `guests` and `home`. All work while the daemon runs."""
+"""What is watched, and what the owner says of things and of the site. All work while the daemon runs."""
 
 import time
 from enum import Enum
@@ -8,6 +8,7 @@ import typer
 
 from edge_ne.commands.options import StateOption
 from edge_ne.commands.output import AsJson, print_json, say
+from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import format_instant, parse_duration
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def watches(state: StateOption, as_json: AsJson = False) -> None:
 
 def _print_thing(thing: "WatchedThing") -> None:
     notes = {"a sign of life": thing.sign_of_life, f"matters {thing.matters}": thing.matters != "normal"}
+    notes[f"{thing.role}, by its {thing.role_from}"] = thing.role != "other" or thing.role_from != "name"
     say(thing.thing + "".join(f" [{note}]" for note, applies in notes.items() if applies), "bold")
     for watch in thing.watches:
         say(f"  {watch.id:<14} {watch.kind:<15} {watch.alerts_when}")
@@ -98,3 +100,58 @@ def home(state: StateOption) -> None:
 
     send(state, Correction("home", time=time.time()))
     say("Back to normal.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def maintenance(
+    state: StateOption,
+    things: Annotated[list[str] | None, typer.Argument(help="With none, it is the whole site.")] = None,
+    length: Length = "2h",
+    done: Annotated[bool, typer.Option("--done", help="End it now.")] = False,
+) -> None:
+    """Hold back the alerts of things that are being worked on. What is still wrong afterwards is told."""
+    from edge_ne.edge.engine.commands import Correction, stay
+    from edge_ne.edge.engine.owner import check_thing
+    from edge_ne.edge.storage.corrections import send
+    from edge_ne.edge.storage.store import read_state
+
+    known, now = read_state(state), time.time()
+    for thing in [check_thing(each, known) for each in things or ()] or [""]:
+        ended = Correction("maintenance", thing, now, now)
+        send(state, ended if done else stay("maintenance", now, parse_duration(length), thing))
+    say("Maintenance is over." if done else f"Maintenance for {length}. `--done` ends it sooner.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def rename(old: str, new: str, state: StateOption) -> None:
+    """Let a thing keep its record, rules and watches under a new name."""
+    from edge_ne.edge.engine.commands import Correction
+    from edge_ne.edge.engine.owner import check_thing
+    from edge_ne.edge.engine.renaming import can_rename, new_names
+    from edge_ne.edge.storage.corrections import send
+    from edge_ne.edge.storage.store import read_state
+    from edge_ne.firmware_bridge.messages import BadInputError, checked_text
+
+    known = read_state(state)
+    names = new_names(known, check_thing(old, known), new)
+    try:
+        for name in (new, *names.values()):
+            checked_text(name, "name")
+    except BadInputError as error:
+        raise EdgeNeError(str(error)) from None
+    if old == new or not can_rename(known.knowledge, names):
+        raise EdgeNeError(f"{new} has a long record of its own: `edge-ne retire {old}` ends the old one")
+    send(state, Correction("rename", old, time.time(), new_name=new))
+    say(f"{old} is now {new}. Change its name in the config too, if that has it.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def retire(thing: str, state: StateOption) -> None:
+    """Expect nothing more of a thing that is gone. If it is heard again, it is watched again."""
+    from edge_ne.edge.engine.commands import Correction
+    from edge_ne.edge.engine.owner import check_thing
+    from edge_ne.edge.storage.corrections import send
+    from edge_ne.edge.storage.store import read_state
+
+    send(state, Correction("retire", check_thing(thing, read_state(state)), time.time()))
+    say(f"Retired {thing}.")

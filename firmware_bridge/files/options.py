@@ -1,6 +1,6 @@
 """How to read a file whose own content does not say."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timezone, tzinfo
 from enum import Enum
@@ -66,6 +66,7 @@ class FileOptions:
     decimal: DecimalMark | None = None
     levels: bool | None = None
     gauges: Gauges | None = None
+    numbers: Collection[str] = ()
 
     def named_columns(self) -> set[str]:
         return {name for option, name in vars(self).items() if option.endswith("_column") and name}
@@ -78,4 +79,5 @@ class FileOptions:
             zone=self.zone,
             gauges=self.gauges,
             levels=self.levels,
+            numbers=self.numbers,
         )

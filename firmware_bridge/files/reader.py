@@ -17,7 +17,7 @@ from edge_ne.firmware_bridge.files.sheet import Sheet
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import Reading
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import Availability, Battery, Entry, Event, Sensor
+from edge_ne.trainer.core.events import Availability, Entry, Event, Number, Report, Sensor
 
 __all__ = ["FileOptions", "read_entries", "read_events"]
 
@@ -87,7 +87,7 @@ class FirstProblem:
     def or_error(self, entries: Iterator[Entry], advice: str) -> Iterator[Entry]:
         for entry in entries:
             yield entry
-            if isinstance(entry, Event):
+            if isinstance(entry, Event | Number) or (isinstance(entry, Report) and entry.is_bad):
                 break
         else:
             raise EdgeNeError(f"no row gives an event; {self._first or advice}")
@@ -169,10 +169,10 @@ def _entries(steps: Iterable[_Step], on_bad_row: OnBadRow) -> Iterator[Entry]:
     for line, time, before, reading in steps:
         for cause in reading.rejected:
             on_bad_row(line, cause)
-        if time != UNKNOWN_ARRIVAL and (reading.availability or reading.sensors or reading.batteries):
+        if time != UNKNOWN_ARRIVAL and (reading.availability or reading.sensors or reading.notes):
             yield from (Availability(*each, time) for each in reading.availability)
+            yield from (each._replace(time=time) for each in reading.notes)
             yield from (Sensor(*each, time) for each in reading.sensors if each not in known)
-            yield from (Battery(*each, time) for each in reading.batteries)
             known.update(reading.sensors)
         for event in (*before, *reading.events):
             if event.time is None:

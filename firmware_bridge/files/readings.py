@@ -72,7 +72,11 @@ class Readings:
         configs = (each for preset in fitting for each in options.sources if each.preset == preset)
         self._config = next(configs, SourceConfig(preset=fitting[0]))
         self.translator = Translator(
-            [self._config], zone=options.zone, gauges=options.gauges, levels=options.levels is not False
+            [self._config],
+            zone=options.zone,
+            gauges=options.gauges,
+            levels=options.levels is not False,
+            numbers=options.numbers,
         )
         self._reading, self._has_numbers = reading, has_numbers
         self._skips_repeats = reading is ReadAs.WIDE and not self._config.presses

@@ -8,10 +8,14 @@ LOW, CHARGED = 15, 25
 
 _FIELD = re.compile(
     r"(?:^|[._/: -])(?:(?P<low>battery[._ -]?low|low[._ -]?battery)|(?P<ok>battery[._ -]?ok)"
-    r"|battery(?P<percent>[._ -]?(?:level|percent|percentage))?)$",
+    r"|battery(?:(?P<percent>[._ -]?(?:level|percent|percentage))|[._ -]?(?:state|status))?)$",
     re.IGNORECASE,
 )
-_YES_OR_NO = {"true": True, "on": True, "1": True, "low": True, "false": False, "off": False, "0": False}
+_YES_OR_NO = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+_WORDS = dict.fromkeys(("low", "critical", "empty"), True) | dict.fromkeys(
+    ("high", "full", "medium", "middle", "normal", "ok"), False
+)
+_MOST_VOLTS = 4.4  # A lithium cell's. Below this, a number with a point is not taken for per cent.
 
 
 @lru_cache(4096)
@@ -30,14 +34,17 @@ def read_battery(field: str, value: str | float) -> tuple[bool, float | None] | 
     if not (match := _match(field)):
         return None
     text = str(value).lower()
-    if match["low"] or match["ok"] or text.isalpha():
+    if text in _WORDS:
+        return _WORDS[text], None
+    # Of fields that are only named `battery`, Home Assistant's binary sensors alone are on when it is low.
+    if match["low"] or match["ok"] or field.startswith("binary_sensor."):
         said = _YES_OR_NO.get(text)
         return None if said is None else (said != bool(match["ok"]), None)
     try:
         level = float(text)
     except ValueError:
         return None
-    may_be_volts = "." in text and not text.endswith(".0") and not match["percent"]
+    may_be_volts = "." in text and (level < _MOST_VOLTS or not text.endswith(".0")) and not match["percent"]
     return (
         None
         if LOW < level <= CHARGED or level < 0 or (may_be_volts and level <= LOW)

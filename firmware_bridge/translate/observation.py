@@ -17,7 +17,7 @@ import fnmatch
 import hashlib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import tzinfo
 
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL, believed, parse_instant
@@ -27,7 +27,7 @@ from edge_ne.firmware_bridge.translate.battery import read_battery
 from edge_ne.firmware_bridge.translate.gauges import MAX_SIGNALS, Gauges, is_housekeeping
 from edge_ne.firmware_bridge.translate.memory import Memory, Timer, Timers
 from edge_ne.firmware_bridge.translate.sources import SourceConfig, Threshold
-from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Event
+from edge_ne.trainer.core.events import MAX_TEXT_LENGTH, Description, Event, Number, Renamed, Report
 from edge_ne.trainer.core.timetext import parse_duration
 from edge_ne.trainer.levels.levels import Levels
 
@@ -51,8 +51,15 @@ class Source:
     """A source's options, ready for use, and the memory that it shares with the others."""
 
     def __init__(
-        self, config: SourceConfig, zone: tzinfo, memory: Memory, timers: Timers, gauges: Gauges
+        self,
+        config: SourceConfig,
+        zone: tzinfo,
+        memory: Memory,
+        timers: Timers,
+        gauges: Gauges,
+        numbers: Collection[str],
     ) -> None:
+        self.numbers = numbers
         self.config, self.zone, self.memory, self.timers, self.gauges = config, zone, memory, timers, gauges
         self.states, self.presses = _any_of(config.states), _any_of(config.presses)
         self.repeat_gap = parse_duration(config.repeat_gap or "0s")
@@ -114,6 +121,23 @@ class Observation:
     def rename(self, field: str, new: str) -> None:
         """A field goes on under another name, from its last value."""
         self.memory.swap(self._slot(new), self.memory.swap(self._slot(field), None))
+
+    def rename_device(self, old: str, new: str | None) -> None:
+        """Its fields go on under a `new` name, from their last values. With none, it has been removed."""
+        self._reading.notes.append(
+            Renamed(checked_text(old, "name"), new and checked_text(new, "name"), self._now)
+        )
+        for slot, _ in self.memory.starting_with(f"state:{old}.") if new else ():
+            self.memory.swap(f"state:{new}{slot.removeprefix(f'state:{old}')}", self.memory.swap(slot, None))
+
+    def describe(self, name: str, device_class: object = None, label: object = None) -> None:
+        """The publisher says what kind of sensor a field is, or what people call it."""
+        for place, text in (("device_class", device_class), ("label", label)):
+            if not (text and isinstance(text, str) and self.source.wants(checked_text(name, "name"))):
+                continue
+            if self.memory.swap(f"{place}:{name}", text := text[:MAX_STATE_LENGTH]) != text:
+                said = {place: text, "state": self.memory.get(self._slot(name))}
+                self._reading.notes.append(Description(name, self._now, **said))
 
     def occurrence(self, name: str) -> None:
         """Something happened."""
@@ -183,11 +207,12 @@ class Observation:
 
     def _battery(self, field: str, is_low: bool, percent: float | None) -> None:
         if self.memory.swap(f"battery:{field}", str(is_low)) != str(is_low):
-            self._reading.batteries.append(
-                (checked_text(self.device or "", "source"), field, is_low, percent)
-            )
+            source = checked_text(self.device or "", "source")
+            self._reading.notes.append(Report("low_battery", source, field, is_low, self._now, percent))
 
     def _number(self, field: str, number: float, baseline: bool, overrule: bool) -> None:
+        if field in self.source.numbers and overrule and not self.historical:
+            self._reading.notes.append(Number(field, number, self._now))
         thresholds = [threshold for pattern, threshold in self.source.thresholds if pattern.match(field)]
         if not thresholds and (levels := self._levels(field, number, baseline)):
             self._gauged(field, number, levels, baseline, overrule)

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from edge_ne import Monitor
-from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.queries import answer
 from edge_ne.edge.offline.merge import merge
 from edge_ne.edge.offline.query import open_source
 from edge_ne.edge.storage.store import Store, read_state
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.export.model import load_model
 from edge_ne.export.runtime import open_scorer

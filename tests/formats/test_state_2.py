@@ -54,7 +54,10 @@ def test_it_opens_whole_becomes_private_and_sends_nothing_again(
     assert_whole(state)
     assert not [path for path in (state, *state.rglob("*")) if path.stat().st_mode & ~stat.S_IRWXU & 0o777]
 
+    assert command("status", "--state", state / "format-2", "--json")[0]["events"] == 1662
+    assert str(state / "format-2") in daemon.log
+
     command("accept", "d3dc9c6b", "--state", state)
-    assert until(lambda: webhook.titles) == ["dev: Accepted as normal"]
+    assert until(lambda: webhook.titles) == ["Accepted as normal: Overdue · dev"]
     assert [incident["state"] for incident in observer.on("incidents")] == ["closed"]
     assert not observer.on("alerts")

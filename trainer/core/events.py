@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 MAX_TEXT_LENGTH = 256
 """The most characters in an event's name, key or id."""
+MOST_SOURCES = 10_000
+"""The most devices that anything is remembered of."""
 
 
 class Event(NamedTuple):
@@ -42,15 +44,54 @@ class Sensor(NamedTuple):
     time: float
 
 
-class Battery(NamedTuple):
-    """One of a source's fields has said that its battery is low, or that it is not."""
+class Number(NamedTuple):
+    """A reading of a field that a written alert names."""
 
-    source: str
-    field: str
-    is_low: bool
-    percent: float | None
+    name: str
+    value: float
     time: float
 
 
-Entry = Event | Availability | Sensor | Battery
+class Description(NamedTuple):
+    """What a publisher says of a signal or a type. `device_class` is in Home Assistant's words.
+
+    Attributes:
+        state: The signal's last state, which may have come before it was known to matter.
+    """
+
+    name: str
+    time: float
+    device_class: str | None = None
+    label: str | None = None
+    state: str | None = None
+
+
+class Renamed(NamedTuple):
+    """A bridge has given a device a `new` name, or else has removed it."""
+
+    old: str
+    new: str | None
+    time: float
+
+
+class Report(NamedTuple):
+    """What a source has said of itself, for one `kind` of watch.
+
+    Attributes:
+        name: What it is about: the source, or one of its fields.
+        patience: Seconds for which it may be bad and yet be only asleep.
+    """
+
+    kind: str
+    source: str
+    name: str
+    is_bad: bool
+    time: float
+    level: float | None = None
+    patience: float = 0.0
+
+
+Note = Report | Number | Description | Renamed
+"""What a message says beside its events."""
+Entry = Event | Availability | Sensor | Note
 """Anything that a log can hold."""

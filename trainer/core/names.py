@@ -31,7 +31,8 @@ _TROUBLE = re.compile(
     r"|leak|smoke|flood|tamper|tampered|tripped|overheat|overheated|overload|jam|jammed|offline|unavailable"
     r"|too"
 )
-_NO_TROUBLE = {"clock", "wake", "armed", "arming", "disarmed", "test", "ok", "cleared", "reset", "resolved"}
+_NO_TROUBLE = {"wake", "armed", "arming", "disarmed", "test", "ok", "cleared", "reset", "resolved"}
+_ANY_THING = {"sensor", "detector", "detected", "active", "state", "status", "code", "high", "low", "on"}
 _OVER = {*ENDINGS, "false", "0", "clear", "none", "normal"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SAID = {"begin": "going on", "start": "running", "started": "running", "opened": "open", "1": "on"}
@@ -81,6 +82,18 @@ def same_signal(first: str, second: str) -> bool:
     return one.state is not None and other.state is not None and one.signal == other.signal
 
 
+def belongs_to(name: str, thing: str) -> bool:
+    """Whether a type, a field or a source is a thing's.
+
+    >>> [belongs_to(name, "lamp") for name in ("lamp.state=ON", "lamp/on", "zigbee2mqtt/lamp", "lamp_2/on")]
+    [True, True, True, False]
+    """
+    parsed = parse_name(name)
+    return thing in (name, parsed.thing, parsed.signal, name.partition("/")[2]) or name.startswith(
+        f"{thing}."
+    )
+
+
 def end_name(name: str) -> str | None:
     """The type that ends what this type begins, if its name says that it begins something.
 
@@ -113,12 +126,15 @@ def words_of(name: str) -> set[str]:
 def is_trouble(name: str) -> bool:
     """Whether the name says that something has gone wrong, so that nobody wants to hear of its not coming.
 
-    >>> [is_trouble(name) for name in ("alarm_97", "CommFailure/1", "CommFailure/0", "alarm_clock/on")]
+    A word counts only where it ends a part of the name, since a flood light is a light.
+
+    >>> [is_trouble(name) for name in ("alarm_97", "CommFailure/1", "CommFailure/0", "yard/flood_light/on")]
     [True, True, False, False]
     """
-    words = words_of(name)
+    parts = ([word.lower() for word in _WORD.findall(part)] for part in re.split("[/.=]", name))
+    last = (next((word for word in reversed(words) if word not in _ANY_THING), "") for words in parts)
     is_over = (parse_name(name).state or "").lower() in _OVER
-    return not is_over and words.isdisjoint(_NO_TROUBLE) and any(map(_TROUBLE.fullmatch, words))
+    return not is_over and words_of(name).isdisjoint(_NO_TROUBLE) and any(map(_TROUBLE.fullmatch, last))
 
 
 def say_state(name: str) -> str:

@@ -5,7 +5,7 @@ from hashlib import blake2b
 import msgspec
 
 from edge_ne.trainer.core.timetext import say_duration
-from edge_ne.trainer.limits.baseline import DEPENDABLE, FEWEST_CASES
+from edge_ne.trainer.limits.cases import DEPENDABLE, FEWEST_CASES
 
 
 def rule_id(body: str, *heads: str) -> str:

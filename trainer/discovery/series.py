@@ -15,7 +15,8 @@ from edge_ne.trainer.core.units import Unit, Units
 from edge_ne.trainer.discovery.counting import match
 from edge_ne.trainer.discovery.rules import rule_id
 from edge_ne.trainer.discovery.windows import Timeline
-from edge_ne.trainer.limits.baseline import DRIFTED, SAMPLE, Cases
+from edge_ne.trainer.limits.baseline import DRIFTED
+from edge_ne.trainer.limits.cases import SAMPLE, Cases
 from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.memory.occurrences import key_hash
 

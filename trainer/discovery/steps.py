@@ -18,8 +18,8 @@ from edge_ne.trainer.discovery.counting import ranges
 from edge_ne.trainer.discovery.evidence import Evidence, Test, Track
 from edge_ne.trainer.discovery.series import SAME_KEY, Pairing, Pool, Series
 from edge_ne.trainer.discovery.windows import Window
-from edge_ne.trainer.limits.baseline import SAMPLE, Cases
-from edge_ne.trainer.limits.estimator import fit_bands, slack_for
+from edge_ne.trainer.limits.bands import narrow_bands
+from edge_ne.trainer.limits.cases import SAMPLE, Cases, slack_for
 
 MOST_HEADS = 4
 
@@ -67,7 +67,7 @@ def is_idle_time(pool: Pool, body: str, head: str, cases: Cases, share: float = 
     """Whether a lag is only the uneven wait for the next cycle, which nobody has promised."""
     if end_name(body) == head or np.quantile(cases.answered, 0.9) < share * pool.series(body).usual_gap:
         return False
-    return not fit_bands(cases.answered, 0.01, cases.resolution).precise
+    return not narrow_bands(cases.answered, 1, slack_for(cases.resolution))
 
 
 def chance_test(pool: Pool, step: Step, needed: float) -> Test | None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from edge_ne.trainer.discovery.series import Cue, Pairing, Pool
 from edge_ne.trainer.discovery.steps import Step, floor_between, holds, nearest_followers
-from edge_ne.trainer.limits.baseline import FEWEST_CASES, SAMPLE
-from edge_ne.trainer.limits.estimator import is_narrow, slack_for
+from edge_ne.trainer.limits.bands import is_narrow
+from edge_ne.trainer.limits.cases import FEWEST_CASES, SAMPLE, slack_for
 
 _EVENTS_BEFORE = 3
 _CUES_TRIED = 12

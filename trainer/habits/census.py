@@ -1,6 +1,6 @@
 """The things of a site as one study sees them, and which of them have news enough to be measured again."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
@@ -57,6 +57,7 @@ class Census:
         memory: CensusMemory,
         *,
         signs: frozenset[str],
+        said_of_signs: Callable[[str], bool | None] = lambda name: None,
         breaks: Collection[Span],
     ) -> None:
         self.zone, self.now = zone, knowledge.newest / 1000
@@ -69,7 +70,11 @@ class Census:
             del memory.measured[signal]
         self.due = {each for each in self.things if memory.is_due(each, events[each], self.now)}
         self.site_is_due = memory.is_due(SITE, sum(events.values()), self.now)
-        self.signs = signs_of_life(busiest, zone) if self.site_is_due else signs
+        found = signs_of_life(busiest, zone) if self.site_is_due else signs
+        said = {name: said_of_signs(name) for thing in busiest for name in thing.names}
+        self.signs = frozenset(
+            name for name, each in said.items() if (name in found if each is None else each)
+        )
         outages = knowledge.outages.spans.get(SITE, ())
         self.breaks = [*breaks, *((low / 1000, high / 1000) for low, high in outages)]
 

@@ -11,9 +11,7 @@ from msgspec.structs import replace
 
 from edge_ne.trainer.core.arrays import Floats, Ints, Mask
 from edge_ne.trainer.core.timetext import DAY, EPOCH_WEEKDAY, HOUR, Seconds
-
-KEPT_TO = 0.9
-"""The least share of its days on which a custom is kept."""
+from edge_ne.trainer.limits.cases import DEPENDABLE
 
 _CORE = HOUR  # It holds most of a custom's events.
 _IN_THE_CORE = 0.85
@@ -23,7 +21,7 @@ _LEAST_CHANCE = 0.1  # of that, however empty they have been
 _SURPRISE = 16  # Many hours, weeks and types are tried, so one is kept by luck at odds of e⁻¹² or so.
 _CLOCKS_CHANGE = HOUR  # So that summer time is no miss where no time zone is set.
 _FEWEST_DAYS = 7
-_MOST_A_DAY = 4
+MOST_A_DAY = 4
 _WEEKEND = (5, 6)  # Its two days are one occasion.
 _WEEKS = [tuple(range(7)), tuple(range(5)), _WEEKEND, *((day,) for day in range(7))]
 
@@ -70,14 +68,14 @@ def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
         if is_too_few or 3 * min(on_each) < max(on_each):  # An office says nothing of Sundays.
             continue
         clock, own = np.sort((local - DAY * dates)[week.falls_on(dates)]), days[week.falls_on(days)]
-        for _ in range(_MOST_A_DAY):
+        for _ in range(MOST_A_DAY):
             twice = np.concatenate([clock, clock + DAY])
             crowd = twice.searchsorted(clock + _CORE) - np.arange(len(clock))
             if crowd.max(initial=0) < _IN_THE_CORE * len(own):
                 break
             at = float(twice[crowd.argmax() + crowd.max() // 2] % DAY)
             custom = fitted(Custom(weekdays, at, 0), local, own)
-            if custom.kept >= KEPT_TO * custom.days and _stands_out(custom, local, own):
+            if custom.kept >= DEPENDABLE * custom.days and _stands_out(custom, local, own):
                 yield custom
             clock = clock[np.abs((clock - at + DAY / 2) % DAY - DAY / 2) > 2 * _CORE]
 

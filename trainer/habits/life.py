@@ -13,7 +13,7 @@ from edge_ne.trainer.core.names import is_ending
 from edge_ne.trainer.core.timetext import DAY, HOUR
 from edge_ne.trainer.discovery.routines import local_seconds
 from edge_ne.trainer.habits.things import Thing
-from edge_ne.trainer.limits.baseline import FEWEST_CASES
+from edge_ne.trainer.limits.cases import FEWEST_CASES
 
 SLOT = 600
 """Seconds. However busy a sensor is within one slot, that is one piece of activity."""

@@ -14,7 +14,7 @@ from edge_ne.trainer.core.arrays import Floats, Mask
 from edge_ne.trainer.core.timetext import DAY, HOUR
 from edge_ne.trainer.discovery.routines import local_seconds
 from edge_ne.trainer.habits.things import Span, untouched
-from edge_ne.trainer.limits.ceiling import Sample
+from edge_ne.trainer.limits.cases import Cases
 
 PAUSE = 1200
 """Seconds. A shorter gap is no lull."""
@@ -51,7 +51,8 @@ class Lulls:
         times = np.sort(np.concatenate(list(signs.values())))
         long = np.flatnonzero(np.diff(times) > PAUSE)
         long = long[untouched(times[long], times[long + 1], breaks)]
-        self._starts, self._ends, self._span = times[long], times[long + 1], (times[0], times[-1])
+        self._starts, self._ends = times[long], times[long + 1]
+        self.lengths = self._ends - self._starts
         self._zone = zone
         self._hours = _hours_within(self._starts + PAUSE, self._ends, zone)
         self._ended_in = (local_seconds(self._ends, zone) % DAY // HOUR).astype(np.intp)
@@ -64,7 +65,7 @@ class Lulls:
             for signal, own in signs.items()
         }
         quietest = self._hours.sum(axis=0).argmax()
-        self._is_a_night = (self._hours[:, quietest] > 0) & (self._ends - self._starts < _LONGEST_NIGHT)
+        self._is_a_night = (self._hours[:, quietest] > 0) & (self.lengths < _LONGEST_NIGHT)
         self.ways_out: dict[str, Mask] = {}
         self.at_home = np.ones(len(long), bool)
         self.rates = self._rates(self.at_home)
@@ -80,16 +81,14 @@ class Lulls:
             self.at_home = self.at_home & ~after[signal]
             self.rates = self._rates(self.at_home)
 
-    def sizes(self, which: Mask) -> Sample:
-        return Sample(self._starts[which], self._hours[which] @ self.rates, *self._span)
+    def sizes(self, which: Mask) -> Cases:
+        return Cases.of(self._starts[which], self._hours[which] @ self.rates)
 
     def longest_by_hour(self, which: Mask) -> Floats:
         """For each hour, the seconds of the longest of these lulls that began at about that time."""
         began_in = local_seconds(self._starts[which], self._zone) % DAY / HOUR
         apart = np.abs((began_in - np.arange(0.5, 24)[:, None] + 12) % 24 - 12)
-        return np.asarray(
-            np.where(apart <= _ABOUT, (self._ends - self._starts)[which], 0).max(axis=1, initial=0)
-        )
+        return np.asarray(np.where(apart <= _ABOUT, self.lengths[which], 0).max(axis=1, initial=0))
 
     def _rates(self, which: Mask) -> Floats:
         ended = np.bincount(self._ended_in[which], minlength=24).astype(float)
@@ -102,7 +101,7 @@ class Lulls:
         sizes = self._hours @ self.rates
         parts = [self.at_home & after, self.at_home & ~after, self.at_home]
         counts, totals = np.array([(part.sum(), sizes[part].sum()) for part in parts]).T
-        lengths = (self._ends - self._starts)[parts[0]]
+        lengths = self.lengths[parts[0]]
         if not counts.all() or lengths[self._is_a_night[parts[0]]].sum() > lengths.sum() / 2:
             return 0.0  # A bed is no way out: whoever does not get up must be missed that morning.
         if _SLOWER * counts[0] / totals[0] > counts[1] / totals[1]:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_ne.trainer.core.arrays import Floats, Ints, Mask
 from edge_ne.trainer.core.names import is_trouble, parse_name
 from edge_ne.trainer.core.timetext import DAY, Seconds
-from edge_ne.trainer.limits.ceiling import Sample
+from edge_ne.trainer.limits.cases import Cases
 from edge_ne.trainer.memory.knowledge import Knowledge
 from edge_ne.trainer.memory.outages import SITE
 
@@ -18,7 +18,7 @@ MOST_STATES = 12
 """A thing with more is a counter or a title, and its values are no states."""
 
 _MOST_ONSETS, _FEWEST_EACH = 600_000, 300  # A study holds all things' onsets at once.
-_LOST_IN_AN_OUTAGE = 0.02  # of a case, so that a short restart within a long wait is let pass
+LOST_IN_AN_OUTAGE = 0.02  # of a case, so that a short restart within a long wait is let pass
 
 Span = tuple[Seconds, Seconds]
 
@@ -86,19 +86,19 @@ class Thing:
         states = self.raw[1]
         return len(states) > 1 and bool((np.diff(states) == 0).mean() > 0.1)
 
-    def spells(self, name: str, after: Seconds = 0) -> Sample:
-        """How long it stayed in one state, each time that it has left it since a time."""
+    def spells(self, name: str) -> Cases:
+        """How long it stayed in one state, each time that it has left it."""
         (times, states), state = self.raw, self.names.index(name)
         changes = np.flatnonzero(np.diff(states, prepend=-1))
         own = np.flatnonzero(states[changes[:-1]] == state)
         starts, ends = times[changes[own]], times[changes[own + 1]]
-        if len(times) and len(self.names) == 2 and after < times[0]:
+        if len(times) and len(self.names) == 2:
             # Of a burst only the first event is known, so these err on the long side.
             began, ended = self.onsets_of(name), self.onsets_of(self.names[1 - state])
             ended = ended[(ended < times[0]) & (ended > began.min(initial=np.inf))]
             starts, ends = np.r_[began[began.searchsorted(ended) - 1], starts], np.r_[ended, ends]
-        kept = (ends > after) & self.was_ordinary(starts, ends)
-        return Sample(starts[kept], (ends - starts)[kept], float(self.onsets.min(initial=self.now)), self.now)
+        kept = self.was_ordinary(starts, ends)
+        return Cases.of(starts[kept], (ends - starts)[kept])
 
     def was_ordinary(self, starts: Floats, ends: Floats) -> Mask:
         """Whether it could be heard between each two times, with no break."""
@@ -115,7 +115,7 @@ def untouched(starts: Floats, ends: Floats, spans: Collection[Span]) -> Mask:
     for low, high in spans if len(starts) else ():
         if high > starts[0]:
             lost += np.maximum(np.minimum(ends, high) - np.maximum(starts, low), 0)
-    return lost <= _LOST_IN_AN_OUTAGE * (ends - starts)
+    return lost <= LOST_IN_AN_OUTAGE * (ends - starts)
 
 
 def things_of(knowledge: Knowledge, breaks: Collection[Span] = ()) -> dict[str, Thing]:

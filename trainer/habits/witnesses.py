@@ -13,7 +13,7 @@ from edge_ne.trainer.core.arrays import Floats, Ints
 from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.habits.life import SLOT
 from edge_ne.trainer.habits.things import LOOK_BACK, Thing
-from edge_ne.trainer.limits.ceiling import Sample
+from edge_ne.trainer.limits.cases import Cases
 
 MOST_WITNESSES = 16
 _RESTED = 3  # slots. Only what wakes a sensor from a rest says anything of a long one.
@@ -65,21 +65,16 @@ class Witnesses:
         best = [at for at in (-weights * hits).argsort().tolist() if self._types[names[at]] is not thing]
         return {names[at]: round(float(weights[at]), 4) for at in best[:MOST_WITNESSES] if hits[at]}
 
-    def busiest(self, thing: Thing) -> dict[str, float]:
-        """Equal weights, for a thing that has yet to show what it goes with."""
-        others = [name for name, owner in self._types.items() if owner is not thing]
-        return dict.fromkeys(sorted(others, key=lambda name: -len(self._slots[name]))[:MOST_WITNESSES], 1.0)
-
     def pace(self, weights: Mapping[str, float]) -> float:
         """What a second adds to a silence, on average."""
         start = min(float(self._slots[name][0]) for name in weights) * SLOT - 1
         return float(silence(weights, self._slots, start, self._now).sum()) / max(self._now - start, SLOT)
 
-    def rests(self, thing: Thing, weights: Mapping[str, float]) -> Sample:
+    def rests(self, thing: Thing, weights: Mapping[str, float]) -> Cases:
         """The silences that have ended, of those that lasted a while."""
         times = thing.onsets
         running = np.r_[0, silence(weights, self._slots, times[0], self._now).cumsum()]
         slots = (times // SLOT - times[0] // SLOT).astype(np.int64)
         long = np.flatnonzero(np.diff(slots) > _RESTED)
         long = long[thing.was_ordinary(times[long], times[long + 1])]
-        return Sample(times[long], running[slots[long + 1] - 1] - running[slots[long]], times[0], self._now)
+        return Cases.of(times[long], running[slots[long + 1] - 1] - running[slots[long]])

@@ -1,1 +1,1 @@
-"""From a sample to a limit, and from a limit to a baseline that faults cannot move."""
+"""From a watch's cases to its limits, and keeping those up to date without learning a fault."""

@@ -22,6 +22,12 @@ _CLOSED_BY_ALIAS = {
     opsgenie.NotifyOpsgenie: opsgenie.OPSGENIE_API_LOOKUP,
     jira.NotifyJira: jira.JIRA_API_LOOKUP,
 }
+# The first that a service knows. Otherwise its default serves.
+_PRIORITIES = {
+    "critical": ("max", "critical", "emergency", "urgent", "p1", "high"),
+    "warning": ("warning",),
+    "info": ("low", "info", "silent"),
+}
 # As in ntfy's own server/server.go and server/config.go.
 _NTFY_TOPIC = re.compile(r"[-_A-Za-z0-9]{1,64}")
 _NTFY_RESERVED = {"account", "app", "docs", "file", "login", "metrics", "settings", "signup", "static", "v1"}
@@ -49,14 +55,21 @@ def describe(url: str) -> dict[str, object] | None:
 
 
 def send(
-    url: str, recipient: str | None, title: str, body: str, level: str, key: str, wait: float
+    url: str,
+    recipient: str | None,
+    title: str,
+    body: str,
+    level: str,
+    key: str,
+    severity: str | None,
+    wait: float,
 ) -> str | None:
     """Why it failed, in words that hold nothing of the URL."""
     settings = {"cto": wait, "rto": wait} | url_to_dict(url) | ({"targets": [recipient]} if recipient else {})
     if argument := _key_argument(_open(settings), settings):
         # Without `batch`, Opsgenie would drop each further responder's copy as a repeat of the same key.
         settings |= {argument: key, "action": settings.get("action") or "map", "batch": True}
-    service = _open(settings)
+    service = _open(settings | _priority(settings, severity))
     if argument and level == "success" and settings["action"] == "map" and type(service) in _CLOSED_BY_ALIAS:
         return _close_by_alias(service, key, body)
     if result := apprise.Apprise(service).notify(body, title, level, body_format="text"):
@@ -65,6 +78,19 @@ def send(
     if status := re.search(r"error=([1-5][0-9]{2})", said):  # ntfy adds two digits of its own.
         return f"it answered with HTTP status {status[1]}"
     return "it cannot be reached" if "connection" in said.lower() else "it did not take the message"
+
+
+def _priority(settings: _Settings, severity: str | None) -> _Settings:
+    """The service's own word for a severity, unless the URL gives one."""
+    for name in ("priority", "severity"):
+        values = _open(settings).template_args.get(name, {}).get("values") or ()
+        known = {
+            str(each).lower(): each for each in (values.values() if isinstance(values, dict) else values)
+        }
+        word = next((each for each in _PRIORITIES.get(severity or "", ()) if each in known), None)
+        if word and not settings.get(name):
+            return {name: known[word]}
+    return {}
 
 
 def _open(settings: _Settings) -> Any:

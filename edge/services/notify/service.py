@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
 from edge_ne.edge.daemon.service import Host, Service
-from edge_ne.edge.services.notify.notifications import Notification, Situation, Told, next_notification
-from edge_ne.edge.services.notify.targets import Job, Target, find_targets
+from edge_ne.edge.notify.routing import Reason, Situation, Told, next_notification
+from edge_ne.edge.services.notify.health import next_of_health
+from edge_ne.edge.services.notify.targets import Job, Level, Outgoing, Target, find_targets
 from edge_ne.trainer.core.errors import EdgeNeError, Problem
 
 _FIRST_RETRY, _LONGEST_RETRY = 2, 300  # seconds, doubling from one to the other
@@ -19,6 +19,13 @@ _LAST_WAIT = 20  # seconds for what is under way when the daemon stops. Docker w
 _SHORTEST_REMINDER = 60  # seconds
 _SENDERS_A_URL = 3  # at once. Each is a process of some 60 MB.
 _PROBLEM = "notify "
+_LEVELS: dict[Reason, Level] = {
+    "opened": "failure",
+    "escalated": "failure",
+    "reminder": "warning",
+    "over": "success",
+    "digest": "info",
+}
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +35,7 @@ class _Delivery:
     """How sending to one target is going."""
 
     target: Target
-    under_way: tuple[Notification, Job] | None = None
+    under_way: tuple[tuple[Outgoing, Told], Job] | None = None
     failures: int = 0
     cause: str = ""
     next_try: float = 0.0
@@ -41,10 +48,11 @@ class Notifier(Service):
         self._daemon, self._config = daemon, daemon.config
         if 0 < (self._config.remind or 0) < _SHORTEST_REMINDER:
             raise EdgeNeError("reminders must be a minute or more apart: write a duration such as 2h")
-        targets, self._bad_urls = find_targets(daemon.config.notify_urls)
+        self._route, self._least = self._config.route, self._config.notify_urls
+        targets, self._bad_urls = find_targets(self._least)
         self._deliveries = [_Delivery(target) for target in targets]
         self._told = told = daemon.book("notified", Told)
-        afresh = Told(closed=max(daemon.view.closed_incidents(), default=0))
+        afresh = Told(closed=max(daemon.view.closed_incidents(), default=0), digest=time.time())
         # Up to release 0.2.0, a URL's recipients shared one row.
         told.replace_all({each.id: told.get(each.id) or told.get(each.url_id, afresh) for each in targets})
         self._is_unwell, self._steady_from = False, time.monotonic() + _STEADY
@@ -63,43 +71,57 @@ class Notifier(Service):
         for each in self._deliveries:
             if each.under_way and each.under_way[1].is_over:
                 self._finish(each)
-        daemon, now, trouble = self._daemon, time.time(), self._trouble()
-        view, quiet_hours = daemon.view, self._config.quiet_hours
-        if not (quiet_hours and quiet_hours.holds(datetime.fromtimestamp(now, view.zone).time())):
-            incidents = view.open_incidents(), view.closed_incidents()
-            self._send(Situation(daemon.device, view.zone, now, *incidents, trouble, view.failures()))
+        view = self._daemon.view
+        situation = Situation(
+            view.zone, time.time(), view.open_incidents(), view.closed_incidents(), view.notices()
+        )
+        self._send(situation, self._trouble())
 
     def close(self) -> None:
         deadline = time.monotonic() + _LAST_WAIT
         for each in self._deliveries:
             self._finish(each, max(deadline - time.monotonic(), 0))
 
-    def _send(self, situation: Situation) -> None:
+    def _send(self, situation: Situation, trouble: str | None) -> None:
         senders = Counter(each.target.url for each in self._deliveries if each.under_way)
         for each in sorted(self._deliveries, key=lambda each: each.next_try):
             target = each.target
             if each.under_way or time.monotonic() < each.next_try or senders[target.url] >= _SENDERS_A_URL:
                 continue
-            told, remind = self._told[target.id], self._config.remind
-            if due := next_notification(told, situation, remind, one_by_one=target.has_incidents):
-                each.under_way = due, Job.sending(due, target)
+            if due := self._next(target, situation, trouble):
+                each.under_way = due, Job.sending(due[0], target)
                 senders[target.url] += 1
             else:
                 each.failures = 0
 
+    def _next(
+        self, target: Target, situation: Situation, trouble: str | None
+    ) -> tuple[Outgoing, Told] | None:
+        told, daemon = self._told[target.id], self._daemon
+        route = self._route._replace(least=self._least[target.url], one_by_one=target.has_incidents)
+        if not (due := next_notification(told, situation, route)):
+            is_held = situation.is_quiet(route)
+            return None if is_held else next_of_health(told, daemon.device, trouble, daemon.view.failures())
+        notification, after = due
+        # A device that has been given a name is one of several.
+        title = " · ".join(filter(None, (notification.title, self._config.device)))
+        key = f"edge-ne-{daemon.device}-{notification.incident or notification.reason}"
+        severity = "info" if notification.reason == "over" else notification.severity
+        return Outgoing(title, notification.body, _LEVELS[notification.reason], key, severity), after
+
     def _finish(self, delivery: _Delivery, patience: float = 0) -> None:
         if not delivery.under_way:
             return
-        (notification, job), delivery.under_way = delivery.under_way, None
+        ((outgoing, told), job), delivery.under_way = delivery.under_way, None
         if cause := job.answer(patience):
             wait = min(_FIRST_RETRY * 2 ** min(delivery.failures, 10), _LONGEST_RETRY)
             delivery.next_try = time.monotonic() + wait
             delivery.failures, delivery.cause = delivery.failures + 1, cause
         else:
             delivery.next_try, delivery.failures = time.monotonic(), 0
-            self._told[delivery.target.id] = notification.told
+            self._told[delivery.target.id] = told
             self._daemon.commit()
-            log.info("told %s: %s", delivery.target.name, notification.title)
+            log.info("told %s: %s", delivery.target.name, outgoing.title)
 
     def _trouble(self) -> str | None:
         """That one target fails is news only if there is another to tell."""

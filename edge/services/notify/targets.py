@@ -3,22 +3,36 @@
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from edge_ne.edge.services.notify.notifications import Notification
+from edge_ne.edge.site.stated import Severity
 from edge_ne.trainer.core.errors import EdgeNeError, Problem
 
 _SERVICE_WAIT = 60  # seconds for a service to answer
 _PATIENCE = _SERVICE_WAIT + 15  # seconds for the whole process, which is slow to start on a small device
+_LONGEST_TITLE, _LONGEST_BODY = 250, 1000  # characters, as Pushover takes 250 and 1,024
 _SENDER = Path(__file__).with_name("sender.py")
+
+
+Level = Literal["failure", "warning", "success", "info"]
+
+
+class Outgoing(NamedTuple):
+    """`key` is the same for all that is said of one matter, so that an on-call service can resolve it."""
+
+    title: str
+    body: str
+    level: Level
+    key: str
+    severity: Severity | None = None
 
 
 class Description(msgspec.Struct):
@@ -79,8 +93,10 @@ class Job:
                 pipe.write(msgspec.json.encode(job))
 
     @classmethod
-    def sending(cls, notification: Notification, target: Target) -> "Job":
-        message = {name: getattr(notification, name) for name in ("title", "body", "level", "key")}
+    def sending(cls, outgoing: Outgoing, target: Target) -> "Job":
+        message = outgoing._replace(
+            title=outgoing.title[:_LONGEST_TITLE], body=outgoing.body[:_LONGEST_BODY]
+        )._asdict()
         return cls(message | {"url": target.url, "recipient": target.recipient, "wait": _SERVICE_WAIT})
 
     @property
@@ -101,7 +117,7 @@ class Job:
             return "Apprise has failed" if process.returncode else msgspec.json.decode(process.stdout.read())
 
 
-def find_targets(urls: Sequence[str]) -> Targets:
+def find_targets(urls: Collection[str]) -> Targets:
     """Raises if Apprise does not know one of them. Nothing is contacted."""
     return _described(tuple(dict.fromkeys(url.strip() for url in urls))) if urls else Targets()
 

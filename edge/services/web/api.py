@@ -8,10 +8,10 @@ from datetime import tzinfo
 import msgspec
 import numpy as np
 
-from edge_ne.edge.alerting.incidents import Incident
+from edge_ne.edge.notify.incidents import Incident
 from edge_ne.edge.offline.explain import explain
 from edge_ne.edge.priors import blend
-from edge_ne.edge.services.web import stories
+from edge_ne.edge.services.web import plots, stories
 from edge_ne.edge.services.web.chains import Step, chains
 from edge_ne.edge.services.web.queries import NotFoundError, Query
 from edge_ne.edge.services.web.view import View
@@ -75,7 +75,7 @@ def _incident(view: View, query: Query) -> object:
         "first": found and found[0].finding.as_alert(),
         "latest": later[-_LATEST_ALERTS:],
         "timeline": stories.timeline(*found) if found else [],
-        "plot": found and stories.plot(found[0]),
+        "plot": found and plots.plot(found[0]),
     }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge_ne.edge.watches.watch import Link
+from edge_ne.edge.watches.links import Link
 from edge_ne.trainer.core.timetext import say_duration
 from edge_ne.trainer.discovery.rules import Rule
 

@@ -10,11 +10,11 @@ from typing import Any
 from waitress import wasyncore
 from waitress.server import create_server
 
-from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.daemon.service import Host, Service
 from edge_ne.edge.services.web.guard import Guard
 from edge_ne.edge.services.web.routes import Routes
 from edge_ne.edge.services.web.view import View
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.trainer.core.errors import EdgeNeError
 
 _ADDRESS = re.compile(r"(?:(?:\[(?P<six>[^\]]+)\]|(?P<host>[^:\[\]]+)):)?(?P<port>[0-9]{1,5})")

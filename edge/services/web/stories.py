@@ -1,9 +1,8 @@
-"""An incident as the page tells it: what came around it, and the quantity that went wrong."""
+"""An incident as the page tells it: what came around it."""
 
 import msgspec
 
-from edge_ne.edge.watches.kinds import KINDS
-from edge_ne.edge.watches.plots import Case, Plot
+from edge_ne.edge.engine.view import Case
 from edge_ne.trainer.core.timetext import format_instant
 from edge_ne.trainer.memory.occurrences import key_hash
 
@@ -16,10 +15,6 @@ class Moment(msgspec.Struct, frozen=True):
     time: str
     event: str | None
     role: str
-
-
-def plot(case: Case) -> Plot | None:
-    return next((kind.plot(case) for kind in KINDS if kind.name == case.finding.kind), None)
 
 
 def timeline(case: Case, names: list[str]) -> list[Moment]:

@@ -12,11 +12,11 @@ from concurrent.futures import TimeoutError as NoAnswerError
 from threading import Lock
 from typing import TypeVar
 
-from edge_ne.edge.alerting.alerts import Alert
 from edge_ne.edge.daemon.service import Host
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.view import Snapshot
 from edge_ne.edge.services.actions import Action, act
+from edge_ne.edge.watches.alert import Alert
 from edge_ne.edge.watches.kinds import alert_titles
 
 _T = TypeVar("_T")

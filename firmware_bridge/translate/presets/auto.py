@@ -47,7 +47,9 @@ _BRIDGE = re.compile(r"(.+)/bridge/(?:state|info|devices|groups|logging|event)")
 _TASMOTA = re.compile(r"(?:.+/)?(?:stat|tele|cmnd)/(?:.+/)?[A-Z][A-Z0-9]*")
 _SHELLY = re.compile(r".+/(?:events/rpc|status/[a-z0-9]+:[0-9]+)")
 _ENTITY = re.compile(r"(.+?)/([a-z_]+)/([^/]+)/(?:[^/]+/)?state")
-_STATESTREAM_ONLY = re.compile(r"(.+)/[a-z_]+/[a-z0-9_]+/(?:last_changed|last_updated|friendly_name)")
+_STATESTREAM_ONLY = re.compile(
+    r"(.+)/[a-z_]+/[a-z0-9_]+/(?:last_changed|last_updated|friendly_name|device_class)"
+)
 _FREE_TEXT = ("sensor", "select", "text", "number", "climate", "cover", "valve", "alarm_control_panel")
 
 

@@ -21,6 +21,7 @@ ATTRIBUTES = (
 )
 _WITH_ATTRIBUTES = ("climate", "humidifier", "water_heater")
 ATTRIBUTE_TOPIC = re.compile(rf"(.+)/({'|'.join(_WITH_ATTRIBUTES)})/([a-z0-9_]+)/({'|'.join(ATTRIBUTES)})")
+_DESCRIPTION_TOPIC = re.compile(r".+/([a-z_]+)/([a-z0-9_]+)/(device_class|friendly_name)")
 # The state of these entities is the time when they last fired.
 _MOMENTARY = ("event.", "button.", "input_button.", "scene.", "tag.")
 _FRESH = 60.0
@@ -61,7 +62,16 @@ def read(seen: Observation) -> None:
     if match := ATTRIBUTE_TOPIC.fullmatch(topic):  # With `publish_attributes`, each as JSON.
         seen.device = f"homeassistant/{match[2]}.{match[3]}"
         return seen.value(f"{match[2]}.{match[3]}.{match[4]}", decode_any(payload or b"null"))
+    if match := _DESCRIPTION_TOPIC.fullmatch(topic):
+        _describe(seen, f"{match[1]}.{match[2]}", {match[3]: decode_any(payload or b"null")})
+        return seen.ignore("it only describes an entity")
     return read_event_stream(seen)
+
+
+def _describe(seen: Observation, entity: str, attributes: dict[str, Any]) -> None:
+    """The class of a `sensor` names what its number measures, so a plant's `moisture` is no leak."""
+    device_class = None if entity.startswith("sensor.") else attributes.get("device_class")
+    seen.describe(entity, device_class, attributes.get("friendly_name"))
 
 
 def read_event_stream(seen: Observation) -> None:
@@ -78,6 +88,7 @@ def read_event_stream(seen: Observation) -> None:
         return seen.ignore("the entity was removed")
     entity, old, new = change.entity_id, change.old_state, change.new_state
     seen.set_time(new.last_changed)
+    _describe(seen, entity, new.attributes)
     if old and old.state not in ("unavailable", "unknown"):
         seen.earlier_value(entity, old.state)
     report(seen, entity, new.state, _kind_of_firing(new) if entity.startswith("event.") else None)

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule
 from edge_ne.edge.engine.study import Analyst
 from edge_ne.edge.services.fleet import Fleet
+from edge_ne.edge.site.stated import WrittenAlert
 from edge_ne.edge.storage.store import Store
-from edge_ne.edge.watches.novel import Novel
+from edge_ne.edge.watches.written import Written
 from edge_ne.firmware_bridge.translate.translator import Translator
 from tests.live import command, daemon_in_a_thread, until
 
@@ -22,7 +23,7 @@ def fail_on_poison(translate):
 
 PARTS = {
     "learning": (Analyst, "study", fail),
-    "the novel watch": (Novel, "arm", fail),
+    "the written watch": (Written, "measure", fail),
     "the fleet service": (Fleet, "tick", fail),
     "reading a message": (Translator, "translate", fail_on_poison(Translator.translate)),
 }
@@ -31,7 +32,10 @@ PARTS = {
 @pytest.fixture
 def config(mosquitto):
     rule, alerts = HandRule("start", "done", Duration(0.2)), Alerts(grace=Duration(0))
-    return Config(broker=mosquitto.url, device="dev", rule=(rule,), alerts=alerts, provider="numpy")
+    written = (WrittenAlert(event="never"),)
+    return Config(
+        broker=mosquitto.url, device="dev", rule=(rule,), alert=written, alerts=alerts, provider="numpy"
+    )
 
 
 @pytest.mark.breaks_a_part

@@ -1,20 +1,21 @@
 """The engine, in event time."""
 
+import re
+from pathlib import Path
+
 import msgspec
 import numpy as np
 import pytest
 
-from edge_ne.edge.alerting.alerts import Finding
 from edge_ne.edge.config import Config, Duration, HandRule, Learning, Limits
 from edge_ne.edge.engine.commands import Correction
-from edge_ne.edge.engine.forecast import TrackRecords
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store, read_state
-from edge_ne.edge.watches.contract import Kind, Watch
+from edge_ne.edge.watches.forecast import TrackRecords
 from edge_ne.edge.watches.outcomes import Result
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import format_instant
@@ -188,33 +189,14 @@ def test_a_snapshot_does_not_follow_the_engine(engine):
     assert [(rule.muted, rule.unheard) for rule in snapshot.rules] == [(False, ("done",))]
 
 
-class Quiet(Kind):
-    """The example in docs/architecture.md."""
-
-    name, title, watch_type = "quiet", "Quiet", Watch
-
-    @staticmethod
-    def learn(lesson, known):
-        return (Watch(id=name, names=(name,)) for name in lesson.knowledge.names())
-
-    def arm(self, watches, chosen, reserved):
-        self.hears = [name for name in watches if name in chosen]
-
-    def on_event(self, event, time, arrival):
-        self.desk.set_timer(event.name, time + DAY)
-
-    def on_timer(self, name, time):
-        if self.desk.was_heard(name, time - DAY, time):
-            message = f"{name} has been quiet for a day"
-            self.desk.tell(
-                Finding(
-                    kind=self.name, time=time, watch=name, head=name, key=None, message=message, evidence={}
-                )
-            )
+ARCHITECTURE = Path(__file__).parents[3] / "docs/architecture.md"
 
 
-def test_a_new_kind_needs_only_the_contract_and_its_timers_outlast_a_restart(add_kind):
-    add_kind(Quiet)
+def test_the_manuals_new_kind_of_watch_works_and_outlasts_a_restart(add_kind):
+    [example] = re.findall(r"```python\n(.*?)```", ARCHITECTURE.read_text(), re.DOTALL)
+    assert len(example.splitlines()) < 30
+    exec(example, defined := {})
+    add_kind(defined["Quiet"])
     engine = engine_for(Config())
     hear(engine, "bell", 0)
     engine.adopt(engine.study(thorough=True).run())

@@ -40,12 +40,12 @@ def test_a_service_that_is_slow_to_answer_gets_one_copy(start, observer, webhook
     daemon = start(webhook.start().url)
     fail(observer, "a")
     until(lambda: "told notify URL 1" in daemon.log or webhook.tries > 1)
-    assert webhook.titles == ["dev: Overdue"]
+    assert webhook.titles == ["A is still running · dev"]
 
 
 def test_a_refused_recipient_neither_blocks_the_others_nor_has_them_told_again(start, observer, webhook):
     def told(topic):
-        return [each["message"][0] for each in webhook.taken if each["topic"] == topic]
+        return [each["title"][0].lower() for each in webhook.taken if each["topic"] == topic]
 
     webhook.refuses = lambda body: body["topic"] == "bob"
     start(f"ntfy://127.0.0.1:{webhook.start().port}/ann/bob/cat")

@@ -4,11 +4,17 @@ import socket
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from msgspec.structs import replace
 
+from edge_ne.edge.notify.routing import Told
+from edge_ne.edge.storage.corrections import idle_engine
+from edge_ne.edge.storage.recorder import Recorder
+from edge_ne.edge.storage.store import Store
 from tests.live import command, run, until
 from tests.webhook import SECRET
 
 RULE = "[[rule]]\nbody = 'job/started'\nhead = 'job/done'\nwithin = '300ms'\n"
+LATE = "Job is still running · dev"
 
 
 @pytest.fixture
@@ -36,13 +42,11 @@ def test_three_hundred_jobs_that_fail_together_are_one_notification_and_their_en
     until(lambda: len(observer.on("alerts")) == 300 and webhook.taken)
     [id_] = {each["incident"] for each in observer.on("alerts")}
     command("accept", id_, "--state", daemon.state)
-    until(lambda: "dev: Accepted as normal" in webhook.titles)
+    until(lambda: webhook.titles[-1].startswith("Accepted as normal"))
 
     first, _ = webhook.taken
-    assert (first["title"], first["type"]) == ("dev: Overdue", "failure")
-    assert "job/done" in first["message"]
-    assert f"Incident {id_} began" in first["message"]
-    assert "300 alerts" in webhook.taken[1]["message"]
+    assert (first["title"], first["type"]) == ("Job is still running (job-0) · dev", "failure")
+    assert "It is usually done within 0.3 s." in first["message"]
 
 
 def test_what_is_due_while_the_server_is_down_arrives_after_a_kill_and_no_secret_is_shown(
@@ -67,7 +71,7 @@ def test_what_is_due_while_the_server_is_down_arrives_after_a_kill_and_no_secret
     daemon = start("--notify", webhook.url)
     command("accept", observer.wait("incidents")["id"], "--state", daemon.state)
     until(lambda: len(webhook.taken) > 1)
-    assert webhook.titles == ["dev: Overdue", "dev: Accepted as normal"]
+    assert webhook.titles == [LATE, f"Accepted as normal: {LATE}"]
 
     shown += [each.payload.decode() for each in observer.heard]
     shown += [path.read_bytes().decode("latin-1") for path in daemon.state.rglob("*") if path.is_file()]
@@ -101,7 +105,61 @@ def test_quiet_hours_hold_it_back_until_they_are_over(start, observer, webhook, 
     daemon = start()
     config.write_text(f"notify = '{webhook.url}'\n{RULE}")
     daemon.process.send_signal(signal.SIGHUP)
-    assert until(lambda: webhook.titles) == ["dev: Accepted as normal"]
+    assert until(lambda: webhook.titles) == [f"Accepted as normal: {LATE}"]
+
+
+def test_a_critical_one_repeats_across_a_restart_until_it_is_acknowledged(
+    start, observer, webhook, config, tmp_path
+):
+    url = f"ntfy://127.0.0.1:{webhook.start().port}/home"
+    config.write_text(
+        f"notify = [{{url = '{url}', severity = 'critical'}}]\n[[source]]\npreset = 'zigbee2mqtt'"
+    )
+    daemon = start()
+    observer.publish("zigbee2mqtt/cellar", {"water_leak": True})
+    until(lambda: "told notify" in daemon.log)
+    daemon.kill()
+    [first], id_ = webhook.taken, observer.wait("incidents")["id"]
+    messages = [
+        {
+            "tst": observer.wait("incidents")["opened"],
+            "topic": "zigbee2mqtt/cellar",
+            "payload": f'{{"water_leak": {each}}}',
+        }
+        for each in ("false", "true")
+    ]
+    (log := tmp_path / "leak.jsonl").write_text("\n".join(map(json.dumps, messages)))
+    [listed] = command(
+        "backtest",
+        log,
+        "--timezone",
+        observer.wait("status")["timezone"],
+        "--config",
+        config,
+        "--notifications",
+        "--json",
+    )
+    assert (first["title"], first["message"]) == (f"{listed['title']} · dev", listed["body"])
+    assert first["priority"] == "max"
+
+    def an_hour_passes():
+        with Store(daemon.state, write=True) as store:
+            engine = idle_engine(store.load())
+            book = engine.state.ledger.book("notified", Told)
+            book.update({key: replace(told, open={id_: told.open[id_] - 3600}) for key, told in book.items()})
+            Recorder(store, engine).write(engine.take())
+
+    an_hour_passes()
+    daemon = start()
+    until(lambda: "told notify" in daemon.log)
+    command("ack", id_, "--state", daemon.state)
+    daemon.kill()
+    an_hour_passes()
+    start()
+    observer.publish("zigbee2mqtt/cellar", {"water_leak": False})
+    command("accept", id_, "--state", daemon.state)
+    until(lambda: len(webhook.taken) > 2)
+    assert [title.split()[0] for title in webhook.titles] == ["Cellar", "Reminder:", "Accepted"]
 
 
 def test_doctor_sends_a_test_only_when_asked(webhook):

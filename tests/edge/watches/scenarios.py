@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ne.trainer.core.events import Availability, Battery, Event
+from edge_ne.trainer.core.events import Availability, Event, Report
 from tests.homes import HOUR, at, spell
 from tests.streams import DAY, START, after, in_order, irregular, stream
 
@@ -70,8 +70,8 @@ def unprompted():
 
 def novel():
     scenario = _cycles(1, 180)
-    scenario.live += stream(**{"oven/smoke": [scenario.end - 30, scenario.end - 20]})
-    scenario.subject, scenario.frozen = "oven/smoke", True
+    scenario.live += stream(**{"oven/purge": [scenario.end - 30, scenario.end - 20]})
+    scenario.subject, scenario.frozen = "oven/purge", True
     return scenario
 
 
@@ -128,7 +128,7 @@ def offline():
 
 def low_battery():
     history = [Event("hatch.action=single", START, source="zigbee2mqtt/hatch")]
-    report = Battery("zigbee2mqtt/hatch", "hatch.battery", True, 9.0, START + 1000)
+    report = Report("low_battery", "zigbee2mqtt/hatch", "hatch.battery", True, START + 1000, 9.0)
     return Scenario(
         history, [report], "hatch.action=single", START + 5000, said_as=("zigbee2mqtt/hatch", {"battery": 9})
     )

@@ -1,4 +1,4 @@
-"""What every kind of watch must keep to. A new kind needs only its function in `scenarios`."""
+"""What every learned kind of watch must keep to. A new kind needs only its function in `scenarios`."""
 
 import time
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from edge_ne.edge.config import Config, Limits
 from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.view import EngineView
-from edge_ne.edge.services.web import stories
+from edge_ne.edge.services.web import plots, stories
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
@@ -28,7 +28,11 @@ CONFIG = Config(provider="numpy")
 SOURCES = SourceConfig(), SourceConfig(preset="zigbee2mqtt")
 
 
-@pytest.fixture(params=[kind.name for kind in KINDS])
+# These learn nothing, and go by roles and the config. Their tests are in tests/edge/notify.
+STATED = "hazard", "nobody_home", "written"
+
+
+@pytest.fixture(params=[kind.name for kind in KINDS if kind.name not in STATED])
 def kind(request):
     return request.param
 
@@ -190,7 +194,7 @@ def test_its_incident_has_a_timeline_and_a_plot_of_what_was_measured(kind, scena
     moments = stories.timeline(case, names)
     assert [each.time for each in moments] == sorted(each.time for each in moments)
     assert {each.role for each in moments} > {"alert"}
-    if (plot := stories.plot(case)) is None:
+    if (plot := plots.plot(case)) is None:
         assert kind in ("novel", "offline", "low_battery")
         return
     [own], usual = ([each for each in plot.points if each.is_alert is flag] for flag in (True, False))

@@ -11,6 +11,7 @@ from edge_ne.edge.config import Alerts, Config
 from edge_ne.edge.engine.commands import Correction, stay
 from edge_ne.edge.engine.overview import overview
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.timetext import say_duration
 from tests.homes import EVERYTHING, HOUR, Home, at, days, machines, person, spell, without
 from tests.lines import machine, watched
 from tests.live import command
@@ -49,9 +50,10 @@ def test_a_few_ordinary_days_raise_nothing_and_everything_is_watched():
 def test_a_fridge_left_open_is_told_in_plain_words_and_so_is_its_closing(home):
     [alert] = home.live(left_open(days(14, 15), at(14, 10), 2 * HOUR))
     assert (alert.kind, alert.subjects, when(alert)) == ("stuck", ("fridge/open",), at(14, 10) + 25 * 60)
-    usual, longest = (f"{alert.evidence[name]:.0f} s" for name in ("usual", "longest"))
+    usual, longest = (say_duration(alert.evidence[name]) for name in ("usual", "longest"))
     assert alert.message == (
-        f"fridge has been open for 25 min; it is usually under {usual}, and the longest before was {longest}"
+        f"fridge has been open for 25 min; it usually lasts about {usual}, "
+        f"and the longest before was {longest}"
     )
     assert [each.message for each in home.endings] == ["fridge is no longer open, after 2 h"]
 
@@ -155,7 +157,7 @@ def test_the_first_miss_of_a_head_is_told_though_it_was_taken_for_silent():
 
     home = Home(days(0, 14, person, doorbell), EVERYTHING)
     alerts = home.live(in_order([*days(14, 18, person), *stream(bell=[at(17, 12), at(17, 15)])]))
-    assert [each.kind for each in alerts if each.head == "chime"] == ["silent", "overdue"]
+    assert [each.kind for each in alerts if each.head == "chime"] == ["silent", "overdue", "overdue"]
 
 
 def test_a_steady_reporter_is_judged_by_the_wall_clock():
@@ -263,12 +265,12 @@ def test_a_smaller_budget_moves_limits_outward_and_drops_no_watch(home):
 
 
 @pytest.mark.parametrize("bad", ["alarm_97", "radio.CommFailure/1", "pump/fault"])
-def test_nobody_is_told_that_trouble_has_failed_to_come(bad):
+def test_nobody_is_interrupted_because_trouble_has_failed_to_come(bad):
     def events(name):
         return machine(lambda cycle: [("storm", 0), (name if cycle < 50 else None, 60)], 60)
 
-    assert watched(events(bad))[0] == []
-    assert watched(events("shutters/down"))[0][0].kind == "overdue"
+    assert {alert.severity for alert in watched(events(bad))[0]} == {"info"}
+    assert watched(events("shutters/down"))[0][0].severity == "warning"
 
 
 def test_the_owner_sees_and_steers_it_from_the_command_line(tmp_path):
@@ -287,7 +289,7 @@ def test_the_owner_sees_and_steers_it_from_the_command_line(tmp_path):
     assert things["tap"]["why_not"] == "it is muted"
     assert things["rare"]["why_not"] == "it has been used 1 time lately, and a limit needs over 8"
     text = command("watches", "--state", state)
-    assert "open for over 10 min" in text
+    assert "open for over 12 min" in text
     assert "Set to away until" in text
     command("home", "--state", state)
     assert "Set to" not in command("watches", "--state", state)

@@ -58,7 +58,12 @@ def test_an_offline_bridge_speaks_for_its_devices(hear):
 def test_what_is_often_switched_off_for_hours_comes_to_be_let_pass(hear):
     changes = [hour * HOUR for day in range(6) for hour in (24 * day + 1, 24 * day + 9)]
     alerts, _ = hear("zigbee2mqtt", online("tv/availability", *changes, 150 * HOUR), 200 * HOUR)
-    assert [alert.evidence["lasted"] for alert in alerts] == [600, 600, 600, 16 * HOUR]
+    assert [alert.evidence["lasted"] for alert in {each.id: each for each in alerts}.values()] == [
+        600,
+        600,
+        600,
+        16 * HOUR,
+    ]
 
 
 def sleeper(wakings, flap=()):

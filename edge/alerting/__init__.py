@@ -1,1 +1,0 @@
-"""From a watch's finding to an alert."""

@@ -1,0 +1,85 @@
+"""The budget of interruptions, kept by the site's own record.
+
+The site earns credit at its budget's pace, and each interruption spends one. A watch with a clean record
+always interrupts. Any other does so only while there is credit, and goes to the digest when there is none. An
+incident that somebody answers was worth it, so it is struck from the record.
+"""
+
+import math
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.notify.severity import Weight
+from edge_ne.edge.watches.alert import Finding
+from edge_ne.trainer.core.timetext import DAY, HOUR, Seconds
+from edge_ne.trainer.limits.baseline import FAR
+from edge_ne.trainer.limits.updating import RECURRING, WEEK
+
+_REMEMBERED_FOR = 30 * DAY
+_LEAST_CREDIT = {"ordinary": 1, "high": 0}  # What has most at stake may borrow one interruption.
+
+
+class _Account(msgspec.Struct, frozen=True):
+    credit: float = 1.0
+    time: Seconds = 0.0
+
+
+class _Record(msgspec.Struct, frozen=True):
+    """A watch's latest incidents: when they opened, if they were told as recurring, and the longest one."""
+
+    opened: tuple[Seconds, ...] = ()
+    is_recurring: bool = False
+    longest: Seconds = 0.0
+
+
+class Budget:
+    def __init__(self, ledger: Ledger, a_day: float) -> None:
+        self._a_day = a_day
+        self._account: Book[str, _Account] = ledger.book("credit", _Account)
+        self._records: Book[str, _Record] = ledger.book("interruptions", _Record)
+
+    def admit(self, finding: Finding, weight: Weight, *, has_lasted: bool) -> Finding:
+        """A warning that would interrupt, perhaps lowered. One that `has_lasted` was lowered before."""
+        if weight.stake == "stated":
+            return finding
+        now, watch = finding.time, finding.watch or ""
+        for id_ in [id_ for id_, each in self._records.items() if each.opened[-1] < now - _REMEMBERED_FOR]:
+            del self._records[id_]
+        record, credit = self._records.get(watch, _Record()), self._credit(now)
+        lately = [time for time in record.opened if time > now - WEEK * DAY]
+        recurs = len(lately) + 1 >= RECURRING and not has_lasted
+        is_clean = weight.is_proven and (not record.opened or (recurs and not record.is_recurring))
+        is_paid_for = credit >= _LEAST_CREDIT["high" if has_lasted else weight.stake]
+        is_old_news = recurs and record.is_recurring and weight.stake == "ordinary"
+        interrupts = (is_clean or is_paid_for) and not is_old_news
+        if not has_lasted:
+            self._records[watch] = _Record(
+                (*lately[-RECURRING:], now), recurs and (interrupts or record.is_recurring), record.longest
+            )
+        if not interrupts:
+            return replace(finding, severity="info", is_lowered=True)
+        self._account[""] = _Account(credit - 1, now)
+        return replace(finding, recurs=recurs)
+
+    def note_end(self, finding: Finding, now: Seconds) -> None:
+        if record := self._records.get(watch := finding.watch or ""):
+            self._records[watch] = replace(record, longest=max(record.longest, now - finding.began))
+
+    def second_look(self, finding: Finding) -> Seconds:
+        """When to weigh again what was lowered: once it has lasted twice as long as it, or its like, has."""
+        if not (finding.is_lowered and (finding.missing or finding.whole_site)):
+            return math.inf
+        longest = self._records.get(finding.watch or "", _Record()).longest
+        return max(finding.began + FAR * max(finding.time - finding.began, longest), finding.time + HOUR)
+
+    def strike(self, watches: list[str], now: Seconds) -> None:
+        """Somebody has answered an incident of these watches."""
+        if [self._records.pop(watch) for watch in watches if watch in self._records]:
+            self._account[""] = _Account(self._credit(now) + 1, now)
+
+    def _credit(self, now: Seconds) -> float:
+        """No more than a week's can be saved up or owed."""
+        account, most = self._account.get("", _Account(time=now)), max(WEEK * self._a_day, 1)
+        return min(max(account.credit, -most) + max(now - account.time, 0) / DAY * self._a_day, most)

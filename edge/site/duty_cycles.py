@@ -1,0 +1,62 @@
+"""Telling a device that sleeps between reports from one that is offline.
+
+An ESPHome node in deep sleep says `online`, reports, and says `offline`, all within a minute or so.
+"""
+
+import msgspec
+
+from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.trainer.core.events import MOST_SOURCES
+from edge_ne.trainer.core.timetext import HOUR, Seconds
+
+_BRIEF = 120  # seconds awake
+_FIRST_SLEEP = 6 * HOUR  # The wait for a device that has been awake briefly, and has yet to show its pace.
+_WAKES_LOST = 2.5  # sleeps. One waking may always fail.
+_SLEEPS_KEPT = 5  # Their median is its pace, which one fault cannot move.
+
+
+class _Wakes(msgspec.Struct, frozen=True, array_like=True):
+    """`since` is when it last woke or fell asleep. `sleeps` are the latest, each after a brief waking."""
+
+    is_awake: bool
+    since: float
+    sleeps: tuple[float, ...] = ()
+    was_brief: bool = False
+
+
+class DutyCycles:
+    def __init__(self, ledger: Ledger) -> None:
+        self._wakes: Book[str, _Wakes] = ledger.book("wakes", _Wakes)
+
+    def note(self, source: str, awake: bool, time: Seconds) -> None:
+        if not (last := self._wakes.get(source)):
+            if len(self._wakes) < MOST_SOURCES:
+                self._wakes[source] = _Wakes(awake, time, was_brief=not awake)
+        elif awake and not last.is_awake:
+            slept = time - last.since
+            sleeps = (*last.sleeps[1 - _SLEEPS_KEPT :], slept) if last.was_brief else last.sleeps
+            self._wakes[source] = _Wakes(True, time, sleeps)
+        elif last.is_awake and not awake:
+            was_brief = time - last.since <= _BRIEF
+            self._wakes[source] = _Wakes(False, time, last.sleeps if was_brief else (), was_brief)
+
+    def is_asleep(self, source: str) -> bool:
+        """Whether its going offline is known to be only a sleep."""
+        wakes = self._wakes.get(source)
+        return bool(wakes and not wakes.is_awake and len(wakes.sleeps) > 1)
+
+    def wakings_due(self) -> dict[str, Seconds]:
+        return {source: self.due(source) for source in self._wakes if self.is_asleep(source)}
+
+    def due(self, source: str) -> Seconds:
+        return self.since(source) + self.patience(source)
+
+    def since(self, source: str) -> Seconds:
+        return self._wakes[source].since
+
+    def patience(self, source: str) -> Seconds:
+        """How long it may be offline and yet be asleep. The middle sleep counts, as one may be a fault."""
+        wakes = self._wakes.get(source)
+        if not wakes or not wakes.was_brief:
+            return 0
+        return _WAKES_LOST * sorted(wakes.sleeps)[len(wakes.sleeps) // 2] if wakes.sleeps else _FIRST_SLEEP

@@ -1,0 +1,162 @@
+"""What has been heard of a site, as a watch asks for it. Times are epoch seconds."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import tzinfo
+
+import msgspec
+import numpy as np
+
+from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.site.controls import Controls
+from edge_ne.edge.site.roles import Roles
+from edge_ne.edge.site.stated import WrittenAlert
+from edge_ne.firmware_bridge.instants import MAX_CLOCK_LEAD
+from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.events import MOST_SOURCES
+from edge_ne.trainer.core.names import parse_name
+from edge_ne.trainer.core.timetext import Seconds, millis
+from edge_ne.trainer.core.units import Units
+from edge_ne.trainer.habits.things import LOST_IN_AN_OUTAGE
+from edge_ne.trainer.memory.history import History
+from edge_ne.trainer.memory.knowledge import Knowledge
+from edge_ne.trainer.memory.occurrences import key_hash
+from edge_ne.trainer.memory.outages import SITE
+
+_NO_HISTORY = History()
+_FOLLOWED = ("hazard", "presence")
+
+
+class Value(msgspec.Struct, frozen=True, array_like=True):
+    """A signal's state or number, `since` when it has had that, and the type that told of it."""
+
+    name: str
+    value: str | float
+    since: Seconds
+
+
+class Record:
+    """
+    Attributes:
+        sources: The source of each type that has one.
+        written: The config's alerts.
+        values: By signal, those that hazards, people's presence and written alerts need.
+        signs: The types that are signs of life.
+        untimed: When each type last arrived with no time of its own, as in a backlog.
+    """
+
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        ledger: Ledger,
+        controls: Controls,
+        sources: Mapping[str, str],
+        zone: tzinfo,
+        roles: Roles,
+        written: Sequence[WrittenAlert],
+    ) -> None:
+        self.roles, self.written = roles, written
+        self._needed = {parse_name(name).signal for each in written for name in (each.subject, *each.states)}
+        self.values: Book[str, Value] = ledger.book("values", Value)
+        self.knowledge, self.ledger, self.controls = knowledge, ledger, controls
+        self.sources, self.zone, self.units = sources, zone, Units(())
+        self.signs: Book[str, bool] = ledger.book("signs of life", bool)
+        self.untimed: Book[str, float] = ledger.book("untimed", float)
+
+    def note_value(self, name: str, time: Seconds, number: float | None = None) -> str | None:
+        """Keep a type's state, or a field's number, if that is needed. If so, give its signal."""
+        is_followed = self.roles.of(name).role in _FOLLOWED
+        if not (
+            is_followed or (self._needed and not self._needed.isdisjoint((name, parse_name(name).signal)))
+        ):
+            return None
+        parsed = parse_name(name)
+        signal, value = (parsed.signal, parsed.state or "") if number is None else (name, number)
+        old = self.values.get(signal)
+        if (old and old.value != value and time >= old.since) or (
+            not old and len(self.values) < MOST_SOURCES
+        ):
+            self.values[signal] = Value(name, value, time)
+        return signal if signal in self.values else None
+
+    def is_of_people(self, names: Iterable[str]) -> bool:
+        """Whether any of these is of a thing that gives signs of life."""
+        signals = {parse_name(name).signal for name in names}
+        return any(parse_name(sign).signal in signals for sign in self.signs)
+
+    def latest(self, name: str) -> Seconds:
+        """When this type last came, or minus infinity."""
+        return max(self.knowledge.latest(name), self.untimed.get(name, -math.inf))
+
+    def onsets(self, name: str, start: Seconds) -> Floats:
+        """When bursts of this type have begun, after a time."""
+        if (history := self._history(name)).newest <= millis(start):
+            return np.zeros(0)
+        return history.onsets_since(millis(start), self.knowledge.settings) / 1000
+
+    def count_between(self, name: str, start: Seconds, now: Seconds) -> int:
+        """Where some of the events have been merged into bursts, the pace of the rest says."""
+        times = (history := self._history(name)).times
+        count = bisect_right(times, millis(now + MAX_CLOCK_LEAD)) - bisect_right(times, millis(start))
+        known = now - max(times[0] / 1000, start) if history.settled else now - start
+        return round(count * (now - start) / max(known, 1))
+
+    def times_after(self, name: str, key: str | None, start: Seconds) -> list[Seconds]:
+        times = self._history(name).times_after(millis(start), key_hash(key))
+        return [time / 1000 for time in times if time <= self.knowledge.newest]
+
+    def last_until(self, name: str, key: str | None, end: Seconds) -> Seconds | None:
+        time = self._history(name).last_until(millis(end), key_hash(key))
+        return None if time is None else time / 1000
+
+    def remembers(self, name: str, start: Seconds) -> bool:
+        """Whether this type has come at all, and each of its events since a time is remembered."""
+        history = self._history(name)
+        return bool(history.times) and (history.settled is None or history.times[0] <= millis(start))
+
+    def was_heard(self, name: str, start: Seconds, end: Seconds) -> bool:
+        """Whether an event of this type would have been heard, had it come between two times."""
+        if not (outages := self.knowledge.outages).spans:
+            return True
+        low, high = millis(start), millis(end)
+        at_the_end, within = outages.within(name, high, high + 1), outages.within(name, low, high)
+        return not at_the_end and within <= LOST_IN_AN_OUTAGE * (high - low)
+
+    def heard_since(self, name: str, start: Seconds, now: Seconds) -> Seconds:
+        """`start`, or if too much has gone unheard since, the end of the last outage."""
+        if self.was_heard(name, start, now):
+            return start
+        outages = self.knowledge.outages
+        if outages.ongoing(SITE) or outages.ongoing(name):
+            return now
+        return max(outages.spans[each][-1][1] for each in (SITE, name) if each in outages.spans) / 1000
+
+    def at_home_since(self, start: Seconds, now: Seconds) -> Seconds:
+        """`start`, or the end of the last time since then that the owner, or every phone, was away."""
+        if people := self._people():
+            start = max(start, min((each.since for each in people if _is_at_home(each)), default=now))
+        away = (stay for stay in self.controls.stays if stay.mode == "away" and stay.since <= now)
+        return max([start, *(min(stay.until, now) for stay in away)])
+
+    def empty_since(self) -> Seconds:
+        """Infinite unless every phone is away."""
+        people = self._people()
+        return (
+            math.inf
+            if any(map(_is_at_home, people))
+            else max((each.since for each in people), default=math.inf)
+        )
+
+    def _people(self) -> list[Value]:
+        """Only a publisher or the owner can say that a thing stands for a person."""
+        roles = ((each, self.roles.of(each.name)) for each in self.values.values())
+        return [each for each, (role, origin) in roles if role == "presence" and origin != "name"]
+
+    def _history(self, name: str) -> History:
+        return self.knowledge.own.histories.get(name, _NO_HISTORY)
+
+
+def _is_at_home(person: Value) -> bool:
+    """For somebody who is elsewhere, Home Assistant may give the name of any zone."""
+    return str(person.value).lower() in ("home", "on", "true", "1")

@@ -1,0 +1,134 @@
+"""What each thing is for and is called, by its owner's word, else its publisher's, else its name."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.trainer.core.events import MOST_SOURCES, Description
+from edge_ne.trainer.core.names import parse_name
+
+Role = Literal[
+    "hazard", "alarm", "heat", "cold", "outer_door", "inner_door", "motion", "light",
+    "appliance", "presence", "outdoors", "mode", "counter", "other",
+]  # fmt: skip
+Origin = Literal["owner", "publisher", "name"]
+
+# Home Assistant's device classes and domains. Other publishers' standard fields are translated into these.
+_BY_CLASS: dict[Role, tuple[str, ...]] = {
+    "hazard": ("smoke", "moisture", "gas", "carbon_monoxide", "safety", "sos"),
+    "alarm": ("problem", "tamper"),
+    "outer_door": ("garage_door", "garage", "gate"),
+    "motion": ("motion", "occupancy", "presence"),
+    "light": ("light",),
+    "presence": ("person", "device_tracker"),
+    "outdoors": ("sun", "weather"),
+    "mode": ("input_boolean", "input_select", "select", "alarm_control_panel"),
+    "counter": ("counter",),
+}
+_LAST = r"(?= (sensor |detector |detected |alarm |button |state )*(/|$))"  # A flood light is a light.
+# The first that fits counts. Words may be run together, as in `frontdoor`.
+_BY_NAME: dict[Role, str] = {
+    "hazard": rf"(smoke|(water ?)?leak|flood|sos|panic){_LAST}",
+    "alarm": rf"(alarm|alert|error|fault|failure|failed|jam|jammed|tripped){_LAST}",
+    "motion": r"motion\w?|pir|occupancy",
+    "light": r"\w*lights?|\w*lamp|lightswitch",
+    "heat": r"stove|hob|oven|cooker|cooktop|burner|iron|grill|toaster|sauna",
+    "cold": r"fridge|freezer|refrigerator|cooler|chiller",
+    "outer_door": r"(front|back|house|main|entrance|outside|patio|balcony) ?door|garage|gate",
+    "inner_door": r"\w*door|\w*cupboard|cabinet|drawer|closet|wardrobe|window|flap|mailbox",
+    "outdoors": r"sun|sunset|sunrise|weather|outdoors?|rain",
+    "appliance": r"\w*washer|washing|dryer|kettle|microwave|coffee|tv|boiler|heating|heater|pump|fan",
+    "presence": r"phone|presence",
+    "mode": r"mode|recipe|programme|program",
+    "counter": r"count|counter|total",
+}
+_PATTERNS = {role: re.compile(rf"\b({words})\b") for role, words in _BY_NAME.items()}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[/.]")
+_ENTITY = re.compile(
+    r"(binary_sensor|sensor|switch|light|cover|lock|fan|climate|person|device_tracker|sun|weather|valve|event"
+    r"|button|media_player|input_\w+|select|counter|water_heater|alarm_control_panel|vacuum)\.([a-z0-9_]+)(.*)"
+)
+_PLAIN_FIELD = re.compile(r"\.(state|contact|occupancy|power|action|hvac_action|value)$", re.IGNORECASE)
+
+
+class ThingConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[things."NAME"]` table. What is not given is found out."""
+
+    name: str | None = None
+    role: Role | None = None
+    sign_of_life: bool | None = None
+
+
+class Assigned(NamedTuple):
+    role: Role
+    origin: Origin
+
+
+class Roles:
+    """`descriptions` stand in for names, as they do for the prior."""
+
+    def __init__(
+        self, ledger: Ledger, things: Mapping[str, ThingConfig], descriptions: Mapping[str, str]
+    ) -> None:
+        self._things, self._descriptions = things, descriptions
+        self._published: Book[str, Description] = ledger.book("descriptions", Description)
+        self.of = lru_cache(4 * MOST_SOURCES)(self._of)
+
+    def describe(self, new: Description) -> None:
+        if (old := self._published.get(new.name)) or len(self._published) < MOST_SOURCES:
+            label, device_class = (
+                new.label or (old and old.label),
+                new.device_class or (old and old.device_class),
+            )
+            self._published[new.name] = Description(new.name, 0.0, device_class, label)
+            self.of.cache_clear()
+
+    def device_class(self, name: str) -> str | None:
+        return next((each.device_class for each in self._said(name) if each.device_class), None)
+
+    def is_sign_of_life(self, name: str) -> bool | None:
+        return next((each.sign_of_life for each in self._owned(name) if each.sign_of_life is not None), None)
+
+    def label(self, name: str, *, whole: bool = False) -> str:
+        """With `whole`, it is the device's, and leaves the field out.
+
+        >>> roles = Roles(Ledger(), {"d7": ThingConfig(name="Shed door")}, {})
+        >>> [roles.label(name) for name in ("d7.contact=false", "light.hall_lamp=on", "line/press_2/start")]
+        ['Shed door', 'Hall lamp', 'Line press 2']
+        """
+        given = [each.name for each in self._owned(name)] + [each.label for each in self._said(name)]
+        signal = parse_name(name).signal
+        if entity := _ENTITY.fullmatch(signal):
+            signal = entity[2] + entity[3]
+        signal = signal.partition(".")[0] if whole else signal
+        words = re.sub(r"[\s/._-]+|(?<=[a-z])(?=[A-Z][a-z])", " ", _PLAIN_FIELD.sub("", signal)).strip()
+        return " ".join(next(filter(None, given), words[:1].upper() + words[1:] or name).split())
+
+    def _of(self, name: str) -> Assigned:
+        if owned := next((each.role for each in self._owned(name) if each.role), None):
+            return Assigned(owned, "owner")
+        signal = parse_name(name).signal
+        said = {self.device_class(name), entity[1] if (entity := _ENTITY.fullmatch(signal)) else None}
+        if published := next((role for role, classes in _BY_CLASS.items() if said & set(classes)), None):
+            return Assigned(published, "publisher")
+        text = self._descriptions.get(name) or next((each.label for each in self._said(name)), None) or signal
+        words = " ".join(_WORD.findall(text.replace(".", "/"))).lower() + " "
+        return Assigned(
+            next((role for role, each in _PATTERNS.items() if each.search(words)), "other"), "name"
+        )
+
+    def _owned(self, name: str) -> list[ThingConfig]:
+        return [self._things[each] for each in _scopes(name) if each in self._things]
+
+    def _said(self, name: str) -> list[Description]:
+        return [self._published[each] for each in _scopes(name) if each in self._published]
+
+
+def _scopes(name: str) -> tuple[str, ...]:
+    """The type, its signal, its device, and that without its bridge, as a source has it."""
+    signal = parse_name(name).signal
+    return name, signal, signal.rpartition(".")[0], parse_name(name).thing, name.partition("/")[2]

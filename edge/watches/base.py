@@ -1,0 +1,189 @@
+"""A kind of watch gives its measurement and its words. docs/architecture.md works through an example."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from edge_ne.edge.priors import Habit, Prior
+from edge_ne.edge.site.record import Record
+from edge_ne.edge.watches.alert import Finding, keyed
+from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.matcher import Matcher
+from edge_ne.edge.watches.outcomes import Outcome, Result
+from edge_ne.edge.watches.watch import Limited, Watch
+from edge_ne.trainer.core.dividing import Divide, undivided
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.discovery.rules import Rule
+from edge_ne.trainer.discovery.series import Pool
+from edge_ne.trainer.habits.census import Census
+from edge_ne.trainer.habits.things import Thing
+from edge_ne.trainer.limits.baseline import Baseline, Shape
+from edge_ne.trainer.limits.cases import Cases
+from edge_ne.trainer.limits.updating import FitOptions, learn
+
+_Watch = TypeVar("_Watch", bound=Watch)
+
+FEWEST, FEWEST_DAYS = 8, 3
+"""The cases, and the days, from which a thing's own record gives it a limit."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a training job has to learn from. Nothing in it changes meanwhile."""
+
+    pool: Pool
+    rules: Sequence[Rule]
+    links: Mapping[str, Link]
+    habits: Mapping[str, Habit]
+    options: FitOptions
+    census: Census
+    prior: Callable[[str], Prior]
+    divide: Divide = undivided
+
+    def baseline(self, id_: str, old: Limited | None, cases: Cases, shape: Shape) -> Baseline | None:
+        """None until there are enough cases."""
+        if not ((old and old.baseline.fitted_on) or id_ in self.options.accepted) and not is_enough(cases):
+            return None
+        return learn(id_, old.baseline if old else None, cases, shape, self.options)
+
+
+def is_enough(cases: Cases) -> bool:
+    return len(cases) >= FEWEST and cases.days >= FEWEST_DAYS - 1  # They then touch that many days.
+
+
+class Moment(NamedTuple):
+    """Why a watch is measured `now`: an `event` of that `time`, a wait's `outcome`, or else its deadline.
+
+    Attributes:
+        since: When it became pending, or None if it is ok.
+        firing: Its last finding, while it is firing.
+    """
+
+    now: Seconds
+    key: str | None = None
+    since: Seconds | None = None
+    firing: Finding | None = None
+    event: Event | None = None
+    time: Seconds = 0.0
+    outcome: Outcome | None = None
+
+
+class Pending(NamedTuple):
+    """It is waiting `since` a time, and is to be measured again at `due`."""
+
+    since: Seconds
+    due: Seconds
+
+
+class Firing(NamedTuple):
+    """It is to be measured again at `due`. It ends by itself at `expires`."""
+
+    finding: Finding
+    due: Seconds = math.inf
+    expires: Seconds = math.inf
+
+
+class Normal:
+    """It is not waiting, and whatever was wrong has recovered."""
+
+
+NORMAL = Normal()
+Verdict = Pending | Firing | Normal | None
+"""None leaves the watch as it is."""
+
+
+class Kind(Generic[_Watch]):
+    """`learn` and `fit` are pure, and run in a training job. The rest runs in the engine, and must be quick.
+
+    Attributes:
+        name: The `kind` of its alerts, and `title` that name as people see it.
+        quantity: What it measures.
+        ending: The `kind` of the alert that says it has recovered.
+        watch_type: What `learn` gives. Without one, its watches are the links, or its own.
+        travels: Its watches go along in a model.
+        results: The outcomes of the links that it is measured at.
+        is_lasting: It measures a state that goes on, and not one case after another.
+        always_waits: It is pending from the first event on the site, and not only after one of its own.
+        is_keyed: Each key has a state of its own.
+        reads_values: It is also measured when a signal's number or first state is reported.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    quantity: ClassVar[str]
+    ending: ClassVar[str | None] = "cleared"
+    watch_type: type[_Watch] | None = None
+    travels: ClassVar[bool] = True
+    results: ClassVar[Collection[Result]] = ()
+    is_lasting: ClassVar[bool] = False
+    always_waits: ClassVar[bool] = False
+    is_keyed: ClassVar[bool] = False
+    reads_values: ClassVar[bool] = False
+
+    def __init__(self, site: Record, matcher: Matcher) -> None:
+        self.site, self.matcher = site, matcher
+
+    @classmethod
+    def learn(cls, data: TrainingData, known: Mapping[str, _Watch]) -> Iterable[_Watch]:
+        """All of the kind's watches. By default, `fit` gives those of each thing that has news."""
+        census, options, by_thing = data.census, data.options, defaultdict[str, dict[str, _Watch]](dict)
+        for id_, watch in known.items():
+            by_thing[watch.signal][id_] = watch
+        kept: list[_Watch] = []
+        due = []
+        for signal in {**by_thing, **census.things}:
+            old, thing = by_thing[signal], census.things.get(signal)
+            has_news = (signal in census.due and options.may_learn) or not options.accepted.isdisjoint(old)
+            if thing and has_news and not (any(each.brought for each in old.values()) and _is_young(thing)):
+                due.append((signal, {id_: each for id_, each in old.items() if not each.brought}))
+            else:
+                kept += (each for each in old.values() if thing or each.brought)
+        return chain(kept, *data.divide(partial(_fit_some, cls), data, due))
+
+    @classmethod
+    def fit(cls, data: TrainingData, thing: Thing, old: Mapping[str, _Watch]) -> Iterable[_Watch]:
+        """One thing's watches, after what has been heard since the `old` ones."""
+        raise NotImplementedError
+
+    @classmethod
+    def guess(cls, name: str, prior: Prior) -> Iterable[_Watch]:
+        """The watches that a type has from its first event."""
+        return ()
+
+    def own_watches(self) -> Iterable[_Watch]:
+        """Those that it has without learning."""
+        return ()
+
+    def hears(self, watch: _Watch) -> Collection[str] | None:
+        """The types, or whole things, at whose events it is measured. None stands for all."""
+        return (watch.signal,)
+
+    def measure(self, watch: _Watch, moment: Moment) -> Verdict:
+        raise NotImplementedError
+
+    def describe(self, watch: _Watch) -> str:
+        """What would make it alert, in words that can follow its thing's name."""
+        raise NotImplementedError
+
+    def key_of(self, watch: _Watch, event: Event) -> str | None:
+        return event.key if self.is_keyed else None
+
+    def recovery(self, watch: _Watch, finding: Finding, moment: Moment) -> str | None:
+        """The words for its having recovered, if they are worth an alert."""
+        return f"{keyed(finding.head, finding.key)} is back to normal"
+
+
+def _fit_some(
+    kind: type[Kind[Any]], data: TrainingData, things: Sequence[tuple[str, Any]]
+) -> Iterator[list[Any]]:
+    return (list(kind.fit(data, data.census.things[signal], old)) for signal, old in things)
+
+
+def _is_young(thing: Thing) -> bool:
+    """A model's watch stands until the thing has a record of its own here."""
+    return not is_enough(Cases.of(thing.onsets, thing.onsets)[:: len(thing.names) * 2])

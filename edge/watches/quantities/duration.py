@@ -1,0 +1,126 @@
+"""`stuck`: the duration of a state. A thing has been in it for too long."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_ne.edge.priors import Prior, longest_duration
+from edge_ne.edge.watches.alert import Finding
+from edge_ne.edge.watches.base import NORMAL, Firing, Kind, Moment, Pending, TrainingData, Verdict
+from edge_ne.edge.watches.watch import Limited
+from edge_ne.trainer.core.names import end_name, is_beginning, is_ending, parse_name, say_state
+from edge_ne.trainer.core.timetext import HOUR, say_duration
+from edge_ne.trainer.discovery.rules import rule_id
+from edge_ne.trainer.habits.things import Thing
+from edge_ne.trainer.limits.baseline import FAR, Baseline, Shape
+from edge_ne.trainer.limits.cases import FEWEST_CASES
+
+# The least limits, in seconds. People hold a door, or chat with the fridge open.
+_OF_PEOPLE, _OF_A_MACHINE = Shape(floor=25 * 60, of_people=True), Shape(floor=60)
+_AT_REST = ("false", "0", "clear", "idle")
+_LEFT_SO = 4 * HOUR  # A state with a longer limit is one that people leave a thing in, like an inner door.
+
+
+class Stuck(Kind[Limited]):
+    """Its watches are of one state each, which is the first of their `names`."""
+
+    name, title, quantity = "stuck", "Stuck", "duration"
+    watch_type = Limited
+    is_lasting = True
+
+    @classmethod
+    def guess(cls, name: str, prior: Prior) -> Iterator[Limited]:
+        if is_beginning(name) and (guess := longest_duration(prior)):
+            yield _guessed(name, guess, 0)
+
+    @classmethod
+    def fit(cls, data: TrainingData, thing: Thing, old: Mapping[str, Limited]) -> Iterator[Limited]:
+        shape = _OF_A_MACHINE if data.census.is_machine(thing) else _OF_PEOPLE
+        for name in _passing_states(thing, old):
+            known, cases = old.get(id_ := rule_id(cls.name, name)), thing.spells(name)
+            baseline = data.baseline(id_, known, cases, shape)
+            is_own = baseline and (baseline.cases >= FEWEST_CASES or baseline.granted)
+            if not is_own and (guess := known.guess if known else longest_duration(data.prior(name))):
+                # One long spell may be a fault, and a second shows a habit.
+                guessed = _guessed(name, guess, float(np.sort(np.r_[0, 0, cases.values])[-2]), len(cases))
+                if not baseline or guessed.limit < baseline.limit:
+                    yield guessed
+                    continue
+            if baseline:
+                yield Limited(id=id_, names=(name,), baseline=baseline)
+
+    def measure(self, watch: Limited, moment: Moment) -> Verdict:
+        state, since, now = watch.names[0], moment.since, moment.now
+        if event := moment.event:
+            if event.key is not None or moment.time < (since or 0):
+                return None
+            if event.name != state:
+                return NORMAL
+            if since and not watch.baseline.cases:  # What comes again and has never ended may be no state.
+                return Pending(since, math.inf)
+            is_live = not event.historical and moment.time + watch.limit > now
+            return Pending(moment.time, moment.time + watch.limit) if is_live and not since else None
+        assert since is not None
+        # It may have ended unheard, so after an outage it is given its limit again.
+        start = self.site.heard_since(state, since, now)
+        if now < start + watch.limit:
+            return Pending(since, start + watch.limit)
+        baseline, lasted = watch.baseline, now - since
+        evidence = {"lasted": round(lasted, 3), "limit": round(watch.limit, 3), "cases": baseline.cases}
+        if watch.guess:
+            evidence["guess"] = round(watch.guess)
+            basis = f"as a guess from its name, that seldom lasts over {say_duration(watch.guess)}"
+        else:
+            evidence |= {"usual": baseline.usual, "longest": baseline.longest}
+            usual, longest = say_duration(baseline.usual), say_duration(baseline.longest)
+            basis = f"it usually lasts about {usual}, and the longest before was {longest}"
+        doubt = ", unless it changed while nothing could be heard" * (start > since)
+        ending = (end_name(state) or state,)
+        finding = Finding(
+            head=state,
+            body=state,
+            body_time=since,
+            message=f"{watch.signal} has been {say_state(state)} for {say_duration(lasted)}{doubt}; {basis}",
+            evidence=evidence | {"once_in_days": baseline.once_in_days(lasted)},
+            missing=ending,
+            explained_by=ending,
+            since=since,
+            excused_by=("away", "guests") if watch.limit > _LEFT_SO or watch.guess else (),
+        )
+        return Firing(finding)
+
+    def describe(self, watch: Limited) -> str:
+        basis = ", a guess from its name" if watch.guess else ""
+        return f"{say_state(watch.names[0])} for over {say_duration(watch.limit)}{basis}"
+
+    def recovery(self, watch: Limited, finding: Finding, moment: Moment) -> str:
+        lasted = say_duration(moment.time - finding.since)
+        return f"{watch.signal} is no longer {say_state(finding.head)}, after {lasted}"
+
+
+def _guessed(name: str, guess: float, seen: float, cases: int = 0) -> Limited:
+    limit = max(FAR * max(guess, seen), _OF_PEOPLE.floor)
+    baseline = replace(Baseline.stated(limit), cases=cases)
+    return Limited(id=rule_id(Stuck.name, name), names=(name,), baseline=baseline, guess=guess)
+
+
+def _passing_states(thing: Thing, watched: Collection[str]) -> list[str]:
+    """The states but the one that it rests in, which is for `silent` to watch."""
+    states = [name for name in thing.names if parse_name(name).state is not None]
+    if len(states) < 2:  # Once it has come again without an ending, it is no state.
+        return [name for name in states if is_beginning(name) and thing.events == 1]
+    if any(map(is_ending, states)) or any(map(is_beginning, states)):
+        return [
+            name for name in states if is_beginning(name) or not (is_ending(name) or thing.repeats_itself)
+        ]
+    totals = {name: thing.spells(name).values for name in states}
+    if (thing.repeats_itself and not watched) or (min(map(len, totals.values())) < 1 and len(states) == 2):
+        return []
+    # A record of hours may not show which that is, and `false` says so.
+    is_young = min(map(len, totals.values())) < FEWEST_CASES
+    resting = max(
+        states, key=lambda name: (is_young and parse_name(name).meaning in _AT_REST, totals[name].sum())
+    )
+    return [name for name in states if name != resting]

@@ -1,0 +1,111 @@
+"""What a thing's role alone makes wrong: a `hazard`, and an outer door that opens with `nobody_home`."""
+
+from collections.abc import Collection, Iterator
+
+from edge_ne.edge.watches.alert import Finding
+from edge_ne.edge.watches.base import NORMAL, Firing, Kind, Moment, Pending, Verdict
+from edge_ne.edge.watches.evaluator import QUIET
+from edge_ne.edge.watches.watch import Watch
+from edge_ne.trainer.core.names import is_beginning
+from edge_ne.trainer.core.timetext import DAY, HOUR, say_duration
+from edge_ne.trainer.discovery.rules import rule_id
+from edge_ne.trainer.limits.updating import WEEK
+
+_RAISED = {
+    "true",
+    "on",
+    "1",
+    "detected",
+    "wet",
+    "alarm",
+    "active",
+    "open",
+    "unsafe",
+    "high",
+    "start",
+    "begin",
+}
+_CALLS = {"sos", "emergency", "panic"}
+_PHONE_LAG = 300  # seconds. A phone may be this late in saying that it has come home.
+_SELDOM = 30 * DAY  # A door that opens more often than this in an empty home has a user without a phone.
+
+
+class Hazard(Kind[Watch]):
+    """A state lasts until the sensor takes it back. A call for help has no end, and is given a day."""
+
+    name, title, quantity = "hazard", "Hazard", "value"
+    is_lasting = reads_values = True
+
+    def own_watches(self) -> Iterator[Watch]:
+        for signal, reading in self.site.values.items():
+            # The role may be that of one of a button's presses, and a hazard's own battery is no hazard.
+            names = (signal, f"{signal}={reading.value}")
+            if (
+                any(self.site.roles.of(each).role == "hazard" for each in names)
+                and "batt" not in signal.lower()
+            ):
+                yield Watch(id=rule_id(self.name, signal), names=(signal,))
+
+    def hears(self, watch: Watch) -> Collection[str]:
+        return watch.names
+
+    def measure(self, watch: Watch, moment: Moment) -> Verdict:
+        reading, event = self.site.values[watch.names[0]], moment.event
+        state = str(reading.value).lower()
+        is_call = not state or state in _CALLS
+        if not (is_call or state in _RAISED):
+            return None if moment.firing and moment.firing.evidence["is_call"] else NORMAL
+        if (is_call and (not event or event.historical)) or (moment.firing and not is_call):
+            return None
+        name = reading.name
+        finding = Finding(
+            head=name,
+            body_time=moment.time if is_call else reading.since,
+            message=f"{name} reports a hazard",
+            evidence={"is_call": int(is_call), "sensor": self.site.roles.device_class(name)},
+            severity="warning" if self.site.roles.of(name).origin == "name" else "critical",
+            is_new=is_call,
+        )
+        return Firing(finding, expires=moment.now + DAY) if is_call else Firing(finding)
+
+    def describe(self, watch: Watch) -> str:
+        return "as soon as it reports a hazard"
+
+    def recovery(self, watch: Watch, finding: Finding, moment: Moment) -> str:
+        return f"{watch.names[0]} no longer reports a hazard"
+
+
+class NobodyHome(Kind[Watch]):
+    name, title, quantity, ending = "nobody_home", "Nobody home", "count", None
+    is_lasting = True
+
+    def own_watches(self) -> Iterator[Watch]:
+        for name in self.site.knowledge.own.histories:
+            if self.site.roles.of(name).role == "outer_door" and is_beginning(name):
+                yield Watch(id=rule_id(self.name, name), names=(name,))
+
+    def hears(self, watch: Watch) -> Collection[str]:
+        return watch.names
+
+    def measure(self, watch: Watch, moment: Moment) -> Verdict:
+        now, empty_since = moment.now, self.site.empty_since()
+        if event := moment.event:
+            is_news = empty_since < moment.time - QUIET and not (event.historical or moment.since)
+            return Pending(moment.time, moment.time + _PHONE_LAG) if is_news else None
+        if not moment.since or empty_since > moment.since:
+            return NORMAL
+        door, opened = watch.names[0], self.site.ledger.book("opened with nobody home", float)
+        is_known = bool((self.site.onsets(door, 0) < now - WEEK * DAY).any())
+        is_first, opened[door] = is_known and now > opened.get(door, 0) + _SELDOM, now
+        finding = Finding(
+            head=door,
+            body_time=moment.since,
+            message=f"{door} came when everybody had been out for {say_duration(moment.since - empty_since)}",
+            evidence={"empty_for": round(moment.since - empty_since, 3)},
+            severity="critical" if is_first else "warning",
+            excused_by=("guests",),
+        )
+        return Firing(finding, expires=now + HOUR)
+
+    def describe(self, watch: Watch) -> str:
+        return "opened while every phone is away"

@@ -1,0 +1,127 @@
+"""`written`: what an owner knows to be wrong, and has put in an `[[alert]]` table. It learns nothing."""
+
+import math
+from collections.abc import Collection, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from edge_ne.edge.site.stated import WrittenAlert, as_text
+from edge_ne.edge.watches.alert import Finding, keyed
+from edge_ne.edge.watches.base import NORMAL, Firing, Kind, Moment, Pending, Verdict
+from edge_ne.edge.watches.evaluator import QUIET
+from edge_ne.edge.watches.matcher import AWAITED_FOR
+from edge_ne.edge.watches.watch import Watch
+from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.names import parse_name, say_state
+from edge_ne.trainer.core.timetext import DAY, Seconds, say_duration
+from edge_ne.trainer.discovery.rules import rule_id
+from edge_ne.trainer.memory.outages import SITE
+
+_BEFORE = DAY / 2  # With `by` and no `for`, how long before that time an event still counts.
+
+
+class Stated(Watch, frozen=True, kw_only=True):
+    alert: WrittenAlert
+
+    @property
+    def signal(self) -> str:
+        return self.alert.number or parse_name(self.names[0]).signal
+
+
+class Written(Kind[Stated]):
+    name, title, quantity = "written", "Alert", "value"
+    is_lasting = always_waits = reads_values = True
+
+    def own_watches(self) -> Iterator[Stated]:
+        for alert in self.site.written:
+            id_ = rule_id(self.name, msgspec.json.encode(alert, enc_hook=as_text).decode())
+            yield Stated(id=id_, names=(alert.subject,), alert=alert)
+
+    def hears(self, watch: Stated) -> Collection[str]:
+        return {watch.signal, *(parse_name(name).signal for name in watch.alert.states)}
+
+    def key_of(self, watch: Stated, event: Event) -> str | None:
+        return event.key if watch.alert.each_key else None
+
+    def measure(self, watch: Stated, moment: Moment) -> Verdict:
+        alert, event, now = watch.alert, moment.event, moment.now
+        is_own = bool(event and not event.historical and alert.subject in (event.name, _signal(event)))
+        if alert.unheard:
+            return self._unheard(watch, moment, is_own)
+        opens, closes = self._window(alert, now)
+        if alert.event and not alert.lasting:
+            if is_own and opens <= now:
+                finding = replace(self._finding(watch, moment, moment.time, "has come"), is_new=True)
+                return Firing(finding, expires=now + (DAY if alert.severity == "critical" else QUIET))
+            return NORMAL if event and not is_own and _signal(event) == watch.signal else None
+        if not (reading := self.site.values.get(watch.signal)) or not alert.is_met_by(reading.value):
+            return NORMAL
+        since = moment.since or now
+        if moment.firing:
+            return None
+        if now < (due := max(since, opens) + alert.lasting):
+            return Pending(since, min(due, closes))
+        what = f"has been {_condition(alert)} for {say_duration(now - since)}"
+        return Firing(self._finding(watch, moment, since, what, value=reading.value))
+
+    def describe(self, watch: Stated) -> str:
+        alert = watch.alert
+        when = f" by {alert.by}" if alert.by else f" for {say_duration(alert.lasting)}" * bool(alert.lasting)
+        during = "".join(f", while {each}" for each in (*alert.states, alert.hours) if each)
+        return f"{_condition(alert)}{when}{during}, as the config says"
+
+    def _unheard(self, watch: Stated, moment: Moment, is_own: bool) -> Verdict:
+        alert, now, zone = watch.alert, moment.now, self.site.zone
+        if moment.firing or (alert.each_key and moment.key is None):
+            return NORMAL if is_own else None
+        last = moment.time if is_own else moment.since or now
+        start = self.site.heard_since(SITE, last, now)
+        if alert.by:
+            if start >= alert.by.last(now, zone) - (alert.lasting or _BEFORE):
+                return Pending(last, alert.by.next(now, zone))
+        elif now < (due := max(start, (window := self._window(alert, now))[0]) + alert.lasting):
+            # A state's change is not told to each key, so one that waits for it looks again.
+            return Pending(last, min(due, window[1]) if due < math.inf else now + alert.lasting)
+        finding = self._finding(watch, moment, last, f"has not been heard for {say_duration(now - last)}")
+        return Firing(finding, expires=math.inf if moment.key is None else now + AWAITED_FOR)
+
+    def _window(self, alert: WrittenAlert, now: Seconds) -> tuple[Seconds, Seconds]:
+        """Since when, or from when, its `while` holds, and until when at most."""
+        opens, closes = alert.hours.span(now, self.site.zone) if alert.hours else (-math.inf, math.inf)
+        for state in map(parse_name, alert.states):
+            held = self.site.values.get(state.signal)
+            opens = max(opens, held.since if held and _is_same(held.value, state.state) else math.inf)
+        return opens, closes
+
+    def _finding(
+        self, watch: Stated, moment: Moment, since: Seconds, what: str, **more: str | float
+    ) -> Finding:
+        alert = watch.alert
+        subject = keyed(watch.signal if alert.lasting and alert.event else alert.subject, moment.key)
+        limits = {"above": alert.above, "below": alert.below, "limit": alert.lasting or None}
+        return Finding(
+            head=alert.subject,
+            key=moment.key,
+            body_time=since,
+            message=f"{alert.message}: {subject} {what}" if alert.message else f"{subject} {what}",
+            evidence={name: each for name, each in limits.items() if each is not None} | more,
+            title=alert.message,
+            severity=alert.severity,
+            quantity="gap" if alert.unheard else "value" if alert.number else "duration",
+        )
+
+
+def _signal(event: Event) -> str:
+    return parse_name(event.name).signal
+
+
+def _is_same(value: str | float, state: str | None) -> bool:
+    return str(value).casefold() == str(state).casefold()
+
+
+def _condition(alert: WrittenAlert) -> str:
+    if alert.number:
+        limits = (("above", alert.above), ("below", alert.below))
+        return " or ".join(f"{side} {limit:g}" for side, limit in limits if limit is not None)
+    return "not heard" if alert.unheard else say_state(alert.subject) or "heard"
