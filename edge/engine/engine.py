@@ -327,14 +327,16 @@ class Engine:
         """Work for any thread, whose result goes to `adopt`. Run one at a time."""
         state, news, self._news, self._first_guesses = self.state, self._news, {}, 0
         self._frozen = state.knowledge.frozen(self._frozen, news)
-        self._schedule.note_study(state.knowledge.events, thorough=thorough)
+        self._schedule.note_study(state.knowledge.events, self.types, thorough=thorough)
         watches, alerts, site = self.watching.watches(), self.config.alerts, state.site
+        findings = (condition.finding for _, condition in self.watching.evaluator.firing())
         options = FitOptions(
             allowance=allowance(alerts.budget, (each for kind in watches.values() for each in kind.values())),
             new_normal_after=alerts.new_normal_after,
             frozen=site.frozen,
             is_freezing=site.is_freezing,
             accepted=frozenset(site.renewals),
+            faulty=frozenset(name for each in findings if each for name in each.unsound),
         )
         record = self.watching.site
         return Study(

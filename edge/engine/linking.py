@@ -10,29 +10,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-import numpy as np
 from msgspec.structs import replace
 
 from edge_ne.edge.watches.links import LAG, Link, components
+from edge_ne.trainer.core.arrays import median
 from edge_ne.trainer.core.dividing import Divide
 from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.core.units import UNIT
 from edge_ne.trainer.discovery.confirm import least_surprise
 from edge_ne.trainer.discovery.counting import confidences
+from edge_ne.trainer.discovery.phases import propose_phases
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.search import Progress
 from edge_ne.trainer.discovery.series import Pairing, Pool
 from edge_ne.trainer.discovery.steps import Step, chance_test, holds, is_idle_time, propose_steps
-from edge_ne.trainer.discovery.turns import propose_turns
 from edge_ne.trainer.discovery.windows import Windows
 from edge_ne.trainer.limits.baseline import fit
 from edge_ne.trainer.limits.cases import FEWEST_CASES, SAMPLE, Cases
 from edge_ne.trainer.limits.updating import FitOptions, learn
 
-_GROWTH = 1.25  # of a body's events, between searches
+_GROWTH = 1.25, 2.0  # of a body's events, between searches: up to `_MATURE` of them, and after
+_MATURE = 100
 _MOST_LINKS_OF_A_BODY = 4
-_LINKS_OF_A_TURN = 2
+_LINKS_OF_A_PHASE = 2
 _SAME_LAG = 1.25  # times
 _YOUNG = 50  # cases, under which a link gives way to one with more heads
 _SHORTEST_CHAIN = 5  # types
@@ -77,7 +78,7 @@ class Linker:
         for body in bodies:
             if any(link.exact for link in self._by_body[body].values()):
                 progress(0, 0)
-                self._find_turns(body, needed)
+                self._find_phases(body, needed)
         pool.lighten()
 
     def take_rules(self, rules: Iterable[Rule]) -> None:
@@ -102,7 +103,7 @@ class Linker:
         """For each type of a machine whose steps go in lockstep, or of a keyed process, a name for that."""
         steps = [link for link in self.links.values() if link.exact]
         bodies = {link.body for link in steps if self._pool.series(link.body).keyed}
-        chained = (link for link in steps if link.lockstep or bodies.issuperset(link.names))
+        chained = (link for link in steps if self._is_in_lockstep(link) or bodies.issuperset(link.names))
         groups = components(link.names for link in self._real(chained))
         sizes: dict[str, int] = defaultdict(int)
         for group in groups.values():
@@ -124,6 +125,11 @@ class Linker:
                     )
         self._memory.stale.clear()
 
+    def _is_in_lockstep(self, link: Link) -> bool:
+        """Once it has been, it stays so through a fault. Early counts may be too few to show it."""
+        fewer, more = sorted(self._pool.events_of(name) for name in link.names[:2])
+        return link.lockstep or (len(link.heads) == 1 and not link.pairing.cue and fewer >= _LOCKSTEP * more)
+
     def _real(self, links: Iterable[Link]) -> Iterator[Link]:
         for link in links:
             if UNIT in link.body:
@@ -135,22 +141,22 @@ class Linker:
         if not (test := chance_test(self._pool, step, needed)):
             return None
         lift, p_value = test.support / (test.bodies * test.chance), math.exp(-test.surprise)
-        counts = sorted(self._pool.events_of(name) for name in link.names[:2])
-        lockstep = len(step.heads) == 1 and not step.pairing.cue and counts[0] >= _LOCKSTEP * counts[1]
-        return replace(link, exact=True, lift=round(lift, 2), p_value=p_value, lockstep=lockstep)
+        return replace(
+            link, exact=True, lift=round(lift, 2), p_value=p_value, lockstep=self._is_in_lockstep(link)
+        )
 
-    def _find_turns(self, body: str, needed: float) -> None:
-        """A turn is watched only where that is sharper than watching its type, and has never strayed."""
+    def _find_phases(self, body: str, needed: float) -> None:
+        """A phase is watched only where that is sharper than watching its type, and has never strayed."""
         known = [link for link in self.links.values() if link.pairing.cue and link.body == body]
         if any(link.baseline.cases >= _YOUNG or link.baseline.changed_since for link in known):
             return
         for old in known:
             del self.links[old.id]
-        for steps in propose_turns(self._pool, body):
-            sharp = filter(None, (self._turn_link(step, needed) for step in steps))
-            self.links.update((link.id, link) for link in islice(sharp, _LINKS_OF_A_TURN))
+        for steps in propose_phases(self._pool, body):
+            sharp = filter(None, (self._phase_link(step, needed) for step in steps))
+            self.links.update((link.id, link) for link in islice(sharp, _LINKS_OF_A_PHASE))
 
-    def _turn_link(self, step: Step, needed: float) -> Link | None:
+    def _phase_link(self, step: Step, needed: float) -> Link | None:
         baseline, cue = fit(step.cases, self._options.allowance, LAG), step.pairing.cue
         plain = self.links.get(rule_id(step.body, *step.heads))
         if not cue or not baseline.precise or baseline.outliers or len(baseline.bands) > 1:
@@ -166,7 +172,8 @@ class Linker:
 
     def _is_due(self, id_: str, body: str) -> bool:
         events, tried = self._pool.events_of(body), self._memory.tried
-        wanted = tried.get(id_, 0) * (1 if self._thorough else _GROWTH)
+        before = tried.get(id_, 0)
+        wanted = before * (1 if self._thorough else _GROWTH[before > _MATURE])
         if not self._options.may_learn or events <= max(wanted, FEWEST_CASES):
             return False
         tried[id_] = events
@@ -188,6 +195,8 @@ class Linker:
 
     def _candidate(self, step: Step) -> Link | None:
         id_, own = rule_id(step.body, *step.heads), self._by_body[step.body]
+        if not self._options.faulty.isdisjoint((step.body, *step.heads)):
+            return None
         if id_ in self.links or is_idle_time(self._pool, step.body, step.heads[0], step.cases):
             return None
         rivals = [link for link in own.values() if not set(link.heads).isdisjoint(step.heads)]
@@ -239,7 +248,7 @@ class Linker:
         if len(cases) < FEWEST_CASES or not len(lags := cases.answered):
             return None
         bands = fit(cases, _FORECAST_RARITY * len(cases) / max(cases.days, 1 / DAY), LAG).bands
-        low, lag, high = (max(each, 0.001) for each in (bands[0].low, float(np.median(lags)), bands[-1].high))
+        low, lag, high = (max(each, 0.001) for each in (bands[0].low, median(lags), bands[-1].high))
         support = int(((lags >= bands[0].low) & (lags <= high)).sum())
         heads = int((self._pool.series(*link.heads).times >= 1000 * cases.times[0]).sum())
         confidence, coverage, general = confidences(max(support, 1), len(cases), max(heads, support, 1))

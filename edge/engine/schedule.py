@@ -1,29 +1,28 @@
 """When a study is due, by what has been heard and by no clock.
 
-A quick study follows the rules that are known and the types that are growing. A thorough one finds every
-rule that the evidence allows. Both come at a steady share of the events so far, so their cost stays in
-proportion. A daemon with time to spare studies sooner.
+A quick study follows the rules that are known and the types that are growing. A thorough one searches every
+pair that has news. Both come at a steady share of the events so far, so their cost stays in proportion.
+A daemon with time to spare studies sooner.
 """
 
 import math
 
 from edge_ne.trainer.core.timetext import DAY, Seconds
+from edge_ne.trainer.discovery.search import PAIRS_AN_EVENT
 
-_QUICK_GROWTH = 0.02
-_THOROUGH_GROWTH = 0.2
-_FEWEST_EVENTS, _MOST_EVENTS = 10, 5000  # between quick studies
+_QUICK_GROWTH, _THOROUGH_GROWTH = 0.1, 1.0  # of the events so far
+_FEWEST_EVENTS = 10  # between studies
+_MOST_EVENTS = 50_000  # A site with more is paced as one with so many.
 _QUICK_WAIT, _THOROUGH_WAIT = DAY, 7 * DAY  # The longest that an event goes unstudied.
 
 
 class _Backlog:
-    def __init__(self, growth: float, wait: Seconds) -> None:
-        self._growth, self._wait = growth, wait
+    def __init__(self, wait: Seconds) -> None:
+        self._wait = wait
         self.clear(0)
 
-    def clear(self, events: int) -> None:
-        most = _MOST_EVENTS * self._growth / _QUICK_GROWTH
-        self._room = max(min(events * self._growth, most), _FEWEST_EVENTS)
-        self._due = math.inf
+    def clear(self, room: float) -> None:
+        self._room, self._due = max(room, _FEWEST_EVENTS), math.inf
 
     def add(self, time: Seconds) -> None:
         self._room -= 1
@@ -36,14 +35,14 @@ class _Backlog:
 
 class Schedule:
     def __init__(self) -> None:
-        self.quick = _Backlog(_QUICK_GROWTH, _QUICK_WAIT)
-        self.thorough = _Backlog(_THOROUGH_GROWTH, _THOROUGH_WAIT)
+        self.quick, self.thorough = _Backlog(_QUICK_WAIT), _Backlog(_THOROUGH_WAIT)
 
     def note_event(self, time: Seconds) -> None:
         self.quick.add(time)
         self.thorough.add(time)
 
-    def note_study(self, events: int, *, thorough: bool) -> None:
-        self.quick.clear(events)
+    def note_study(self, events: int, types: int, *, thorough: bool) -> None:
+        events = min(events, _MOST_EVENTS)
+        self.quick.clear(_QUICK_GROWTH * events)
         if thorough:
-            self.thorough.clear(events)
+            self.thorough.clear(max(_THOROUGH_GROWTH * events, types**2 / PAIRS_AN_EVENT))

@@ -33,7 +33,7 @@ from edge_ne.trainer.limits.updating import FitOptions
 from edge_ne.trainer.memory.knowledge import Knowledge
 
 _MOST_NEW_PRIORS = 200  # For one pass, so that a flood of names cannot hold up discovery.
-_PROFILE_GROWTH = 1.05
+_PROFILE_GROWTH = 1.25
 _GUESS_UNTIL = 20
 
 log = logging.getLogger(__name__)
@@ -103,7 +103,7 @@ class Analyst:
         linker = Linker(pool, links, options, self._memory, thorough=task.thorough)
         linker.find_steps(progress, divide)
         if options.is_freezing or task.recount:
-            self._discovery.start_over()
+            self._discovery.catch_up(afresh=options.is_freezing)
         rules, routines = self._discovery.update(
             knowledge,
             task.news,

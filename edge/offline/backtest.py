@@ -1,8 +1,8 @@
 """The engine run through a log, with a count of its alerts and of how its forecasts did."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -29,8 +29,10 @@ from edge_ne.edge.watches.outcomes import Outcome
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Entry, Event
 from edge_ne.trainer.core.timetext import DAY, Seconds
+from edge_ne.trainer.discovery.search import Progress
 
 _BINS = 10
+_BATCH = 200  # entries, between which the changes are taken
 
 
 class CalibrationRow(msgspec.Struct):
@@ -76,33 +78,36 @@ class Backtest:
         self._news: list[Incident] = []
         self._tallies = [[0.0] * 3 for _ in range(_BINS)]
         self._alerts: Counter[str] = Counter()
-        self._days: set[int] = set()
+        self._days: set[float] = set()
 
     def run(self, entries: Iterable[Entry]) -> Iterator[Alert]:
         """The alerts, as they would have come. Entries must be in time order."""
-        player, state = Player(self.engine), self.engine.state
-        for entry in entries:
-            now = entry.time or 0
+        player, state, entries = Player(self.engine), self.engine.state, iter(entries)
+        while batch := list(islice(entries, _BATCH)):
             if self._is_resumed:  # Nothing is known of the time between what was learned and this log.
                 self.engine.begin_gap()
-                self.engine.end_gap(now)
+                self.engine.end_gap(batch[0].time or 0)
                 self._is_resumed = False
-            if self._freeze_at is not None and now > self._freeze_at:
-                player.feed(None, self._freeze_at)
-                self.engine.obey(Correction("freeze", time=self._freeze_at))
-                self._freeze_at = None
-            if isinstance(entry, Event):
-                self._days.add(math.floor(now / DAY))
-            changes = player.step(entry, now)
-            for incident in changes.incidents:
-                self.incidents[incident.id] = incident
+            for entry in batch:
+                now = entry.time or 0
+                if self._freeze_at is not None and now > self._freeze_at:
+                    player.feed(None, self._freeze_at)
+                    self.engine.obey(Correction("freeze", time=self._freeze_at))
+                    self._freeze_at = None
+                player.feed(entry, now)
+            self._days.update((entry.time or 0) // DAY for entry in batch if isinstance(entry, Event))
+            changes = self.engine.take()
+            self.incidents.update((incident.id, incident) for incident in changes.incidents)
             self.notices += changes.notices
             self._news += changes.incidents
-            for alert in changes.alerts:
-                self._alerts[alert.kind] += 1
-                yield alert
+            self._alerts.update(alert.kind for alert in changes.alerts)
+            yield from changes.alerts
         self.incidents.update((id_, row.incident) for id_, row in self.engine.watching.incidents.open.items())
         warn_of_unheard(state.site.manual, state.knowledge.names())
+
+    def catch_up(self, progress: Progress = lambda done, total: None) -> None:
+        """Count every pair once more, as `serve` does each day, to end with the rules of the whole log."""
+        self.engine.adopt(self.engine.study(thorough=True, recount=True).run(progress))
 
     def notifications(self, since: Seconds, until: Seconds) -> Iterator[Notification]:
         """What `serve` would have sent to a URL during the log, had nobody answered."""
@@ -131,10 +136,12 @@ class Backtest:
         )
 
     def _tally(self, outcome: Outcome) -> None:
-        expectation, hit = outcome.expectation, outcome.was_forecast
+        expectation = outcome.expectation
         if expectation and outcome.tests_the_forecast and not expectation.guess:
             row = self._tallies[min(int(expectation.probability * _BINS), _BINS - 1)]
-            row[:] = row[0] + 1, row[1] + expectation.probability, row[2] + hit
+            row[0] += 1
+            row[1] += expectation.probability
+            row[2] += outcome.was_forecast
 
 
 def from_what_is_known(config: Config, folder: Path | None, model: Path | None) -> Engine:

@@ -1,5 +1,6 @@
 """Telling the first event of a burst from the rest, as each comes."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterable
 
@@ -40,9 +41,11 @@ class Bursts:
             self._gaps[name] = self._knowledge.merging_gap(name) / 1000
         return previous if abs(time - previous) <= self._gaps[name] else None
 
-    def has_come(self, name: str, key: str | None, since: float) -> bool:
-        latest = self._latest.get((name, key_hash(key)))
-        return latest is not None and latest >= since
+    def has_any_come(self, names: Iterable[str], key: str | None, since: float) -> bool:
+        for name in names:  # noqa: SIM110  A generator takes three times as long, at nearly every event.
+            if self._latest.get((name, key_hash(key)), -math.inf) >= since:
+                return True
+        return False
 
     def clear(self) -> None:
         self._latest.clear()

@@ -60,6 +60,7 @@ class Matcher:
         self._pairs: dict[str, Pair] = {}
         self._by_body: dict[str, list[Pair]] = {}
         self._by_head: dict[str, list[Pair]] = {}
+        self._first_heads: dict[str, list[str]] = {}  # For each head, those that it may stand in for.
         self._waiting: _Queues = {}  # by pair and key
         self._overdue: _Queues = {}  # by head and key
         self._overdue_ids: OrderedDict[int, None] = OrderedDict()
@@ -98,6 +99,9 @@ class Matcher:
                 by_head[head].append(pair)
         self._by_body, self._by_head = dict(by_body), dict(by_head)
         self.graph = Graph([pair.link for pair in self._pairs.values() if pair.link])
+        self._first_heads = {
+            name: sorted({name, *(pair.heads[0] for pair in own)}) for name, own in by_head.items()
+        }
         self._bursts.follow(by_body.keys() | by_head.keys())
 
     def forget_all_but(self, ids: Collection[str]) -> None:
@@ -108,7 +112,7 @@ class Matcher:
         """Take an event. If it is not `timed`, it happened at some unknown time before its arrival."""
         name, key = event.name, event.key
         if name in self._by_head or self._overdue:
-            self._answer(event, time, arrival, timed)
+            self._answer(name, key, time, arrival, timed)
         if not timed or not (name in self._by_body or name in self._by_head):
             return
         previous, delay = self._bursts.note(name, key, time), arrival - time
@@ -171,50 +175,54 @@ class Matcher:
         return last is not None and last >= millis(time) - millis(cue.within)
 
     def _was_answered(self, pair: Pair, key: str | None, body_time: Seconds) -> bool:
-        last = next(reversed(self._waiting.get((pair.id, key), {}).values()), None)
-        has_come = any(self._bursts.has_come(head, key, body_time) for head in pair.heads)
-        return has_come and (last is None or last.excused)
+        if (waiting := self._waiting.get((pair.id, key))) and not next(reversed(waiting.values())).excused:
+            return False
+        return self._bursts.has_any_come(pair.heads, key, body_time)
 
     def _expect(
         self, pair: Pair, key: str | None, time: Seconds, arrival: Seconds, *, reopened: bool
     ) -> None:
-        rule, link = (
-            pair.rule,
-            pair.link if pair.link and (pair.link.pairing.reopens or not reopened) else None,
-        )
+        link = pair.link if pair.link and (pair.link.pairing.reopens or not reopened) else None
         low, high = pair.window
         limit = time + (self.tallies.limit(link) if link else high)
-        due = limit + self.grace_for(link)
-        if due <= arrival or any(map(self._knowledge.outages.ongoing, pair.heads)):
+        due, outages = limit + self.grace_for(link), self._knowledge.outages
+        if due <= arrival or (outages.spans and any(map(outages.ongoing, pair.heads))):
             return
         if len(self.open) - len(self._overdue_ids) >= self._limit:
             self.refused += 1
             return
-        guess, self._last_id = bool(rule and rule.mark == GUESS), self._last_id + 1
+        self._last_id += 1
         expectation = Expectation(
-            *(self._last_id, pair.id, pair.body, pair.heads[0], key, time, time + low, time + high),
+            id=self._last_id,
+            rule=pair.id,
+            body=pair.body,
+            head=pair.heads[0],
+            key=key,
+            body_time=time,
+            earliest=time + low,
+            latest=time + high,
             probability=self._probability(pair, reopened),
             alerting=link is not None,
-            guess=guess,
+            guess=pair.rule is not None and pair.rule.mark == GUESS,
             reopened=reopened,
             limit=limit,
             due=due,
         )
         self._put(expectation)
-        if self._is_published(pair):
+        if not pair.link or self._is_published(pair):
             self._listener.on_expected(expectation)
         if (head_time := self._head_before_body(pair, key, time, arrival)) is None:
             return
         if link and not link.pairing.one_each:
             self._answer_all(pair, link, key, head_time, arrival)
         else:
-            self._put(replace(expectation, excused=True))
+            self._excuse(expectation)
 
     def _head_before_body(self, pair: Pair, key: str | None, time: Seconds, now: Seconds) -> Seconds | None:
         """The time of a head that arrived first, though it was no earlier. One in the future has not come."""
-        at_once = bool(pair.link and pair.link.exact and not pair.link.pairing.floor)
         for head in pair.heads:
-            if (history := self._knowledge.own.histories.get(head)) and history.newest >= millis(time):
+            if (history := self._knowledge.own.histories.get(head)) and history.newest > 1000 * time - 1:
+                at_once = bool(pair.link and pair.link.exact and not pair.link.pairing.floor)
                 found = history.first_after(millis(time) - at_once, key_hash(key))
                 if found is not None and found <= millis(max(now, time) + _AHEAD):
                     return found / 1000
@@ -229,17 +237,23 @@ class Matcher:
         tally = self.tallies.of(pair.link) if pair.link else None
         return (tally.kept + 0.5) / (tally.cases + 1.5) if tally else 0
 
-    def _answer(self, event: Event, time: Seconds, arrival: Seconds, timed: bool) -> None:
-        key, pairs = event.key, self._by_head.get(event.name, ())
-        answered = {pair.id for pair in pairs if self._match(pair, key, time, arrival, timed)}
+    def _answer(self, name: str, key: str | None, time: Seconds, arrival: Seconds, timed: bool) -> None:
+        pairs, waiting = self._by_head.get(name, ()), self._waiting
+        answered = [
+            each.id
+            for each in pairs
+            if (each.id, key) in waiting and self._match(each, key, time, arrival, timed)
+        ]
         if not self._overdue:
             return
         missed = [
             each
-            for head in {event.name, *(pair.heads[0] for pair in pairs)}
+            for head in self._first_heads.get(name) or (name,)
             for each in self._overdue.get((head, key), {}).values()
-            if each.body_time <= time and (head == event.name or any(each.rule == pair.id for pair in pairs))
+            if each.body_time <= time and (head == name or any(each.rule == pair.id for pair in pairs))
         ]
+        if not missed:
+            return
         # A head that answers a later body ends these waits, but it is not the missing one.
         for expectation in (each for each in missed if each.rule in answered):
             self._close(expectation)
@@ -251,21 +265,28 @@ class Matcher:
 
     def _match(self, pair: Pair, key: str | None, time: Seconds, arrival: Seconds, timed: bool) -> bool:
         """Say whether the head was one that a body was waiting for."""
-        if not (waiting := self._waiting.get((pair.id, key))):
-            return False
         if timed and pair.link and not pair.link.pairing.one_each:
             return self._answer_all(pair, pair.link, key, time, arrival)
         # The oldest wait whose window holds it, or else the oldest that has had no head.
-        hit = next((each for each in waiting.values() if time <= each.last_moment), None) if timed else None
-        if hit := hit if hit and hit.earliest <= time + 2 * _ROUNDING else None:
+        waiting, hit, unanswered = self._waiting[pair.id, key].values(), None, None
+        for each in waiting if timed else ():
+            if time <= each.last_moment:
+                hit = each if each.earliest <= time + 2 * _ROUNDING else None
+                break
+        if hit:
             self._finish(hit, Result.ON_TIME, time, arrival)
-        unanswered = next((each for each in waiting.values() if not each.excused), None)
+            if not hit.excused:
+                return True
+        for each in waiting:
+            if not each.excused:
+                unanswered = each
+                break
         floor = pair.link.pairing.floor if pair.link else 0
-        if unanswered and unanswered.body_time + floor <= time + _ROUNDING and (not hit or hit.excused):
+        if unanswered and unanswered.body_time + floor <= time + _ROUNDING:
             if timed and time > unanswered.last_moment:
                 self._finish(unanswered, Result.LATE, time, arrival)
             else:
-                self._put(replace(unanswered, excused=True))
+                self._excuse(unanswered)
         return hit is not None
 
     def _answer_all(self, pair: Pair, link: Link, key: str | None, time: Seconds, arrival: Seconds) -> bool:
@@ -289,19 +310,17 @@ class Matcher:
     def _lapse(self, expectation: Expectation, due: Seconds) -> None:
         result = Result.EARLY if expectation.excused else Result.MISSED
         window = expectation.earliest, max(expectation.last_moment, expectation.earliest)
-        if not all(self._site.was_heard(head, *window) for head in self._pairs[expectation.rule].heads):
-            result = Result.UNHEARD
+        for head in self._pairs[expectation.rule].heads:
+            if not self._site.was_heard(head, *window):
+                result = Result.UNHEARD
         self._finish(expectation, result, due, due, timed=False)
 
     def _finish(
         self, expectation: Expectation, result: Result, time: Seconds, noticed: Seconds, *, timed: bool = True
     ) -> None:
-        pair, lag, tally = (
-            self._pairs[expectation.rule],
-            time - expectation.body_time if timed else None,
-            None,
-        )
-        if result is not Result.UNHEARD and pair.link and expectation.alerting:
+        pair, tally = self._pairs[expectation.rule], None
+        lag = time - expectation.body_time if timed else None
+        if expectation.alerting and pair.link and result is not Result.UNHEARD:
             tally = self.tallies.note(pair.link, result, lag, is_new=not expectation.overdue)
         outcome = Outcome(result, pair, expectation, expectation.key, time, noticed, lag, tally)
         if pair.rule and outcome.tests_the_forecast:
@@ -317,6 +336,10 @@ class Matcher:
     def _put(self, expectation: Expectation) -> None:
         self.open[expectation.id] = expectation
         self._index(expectation)
+
+    def _excuse(self, waiting: Expectation) -> None:
+        excused = replace(waiting, excused=True)
+        self.open[waiting.id] = self._waiting[waiting.rule, waiting.key][waiting.id] = excused
 
     def _index(self, expectation: Expectation) -> None:
         queues, place = self._queue_of(expectation)

@@ -1,7 +1,6 @@
 """A head that is waited for, and how the wait can end. Times are epoch seconds."""
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 import msgspec
 
@@ -89,7 +88,7 @@ class Pair(msgspec.Struct, frozen=True):
         return cls(link.id, link.body, link.heads, window, None, link)
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, frozen=True, gc=False):
     """
     Attributes:
         time: The head's, or the deadline if none came. `noticed` is when that became known.

@@ -1,5 +1,6 @@
 """`train` and `backtest`."""
 
+import gc
 import re
 from collections.abc import Callable
 from datetime import datetime
@@ -139,7 +140,10 @@ def backtest(
     test = Backtest(config, start, None if freeze_at is None else _instant(freeze_at, config))
     with progress_bar() as progress:
         events = LogReader(files.options(config, gauges_of(start.state.ledger))).read_entries(logs, progress)
+        gc.freeze()  # The log stays to the end, so the collector need not walk it again and again.
         alerts = list(test.run(counted(events, "Replaying", progress)))
+        if summary or not as_json:
+            test.catch_up(lambda done, total: progress("Finding rules", done, total) if total else None)
     if notifications and not summary:
         _print_notifications(test.notifications(events[0].time or 0, events[-1].time or 0), config, as_json)
     elif incidents and not summary:
@@ -148,13 +152,16 @@ def backtest(
         for alert in alerts:
             print_json(alert)
     elif not summary:
-        told: list[Alert | Notice] = [*alerts, *test.notices]
-        for each in sorted(told, key=lambda each: each.time):
-            say(f"{each.time[:19]}Z  {each.kind:<12}  {each.message}")
+        _print_in_order([*alerts, *test.notices])
     if not as_json:
         _print_summary(test.summary())
     elif summary:
         print_json(test.summary())
+
+
+def _print_in_order(told: "Iterable[Alert | Notice]") -> None:
+    for each in sorted(told, key=lambda each: each.time):
+        say(f"{each.time[:19]}Z  {each.kind:<12}  {each.message}")
 
 
 def _print_notifications(sent: "Iterable[Notification]", config: "Config", as_json: bool) -> None:

@@ -64,7 +64,7 @@ class TimeReader:
         if self._format and not re.search("%[YyGc]", self._format):
             raise EdgeNeError("--time-format needs the year, as in '%y%m%d %H%M%S'")
         self._numbers_are_dates: bool | None = False if self._unit else None
-        self._previous, self._rising = 0.0, True
+        self._previous, self._rising, self._fixed_offset = 0.0, True, self._zone.utcoffset(None)
 
     def read(self, value: object) -> float:
         """Epoch seconds. Raises BadInputError for a bad time, and EdgeNeError for an ambiguous file."""
@@ -144,8 +144,8 @@ class TimeReader:
         raise BadInputError(f"{zone} is not a name of the zone {self._zone}: set --timezone")
 
     def _from_wall_clock(self, moment: datetime) -> float:
-        if self._zone is timezone.utc:
-            return (moment - _EPOCH).total_seconds()
+        if self._fixed_offset is not None:
+            return (moment - _EPOCH - self._fixed_offset).total_seconds()
         wall, zone = (moment - _EPOCH).total_seconds(), self._zone
         time, again = (
             wall - (zone.utcoffset(one) or timedelta()).total_seconds()

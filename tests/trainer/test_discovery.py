@@ -37,7 +37,7 @@ def test_the_measures_are_exact():
 
 
 def test_the_vectors_alone_propose_what_a_large_site_needs(monkeypatch):
-    monkeypatch.setattr("edge_ne.trainer.discovery.circles._MOST_ONSETS", 1)
+    monkeypatch.setattr("edge_ne.trainer.discovery.partitions._MOST_ONSETS", 1)
     noise = {f"n{index}": irregular(150, seed=10 + index) for index in range(40)}
     rules = rules_of(stream(a=BODIES, sharp=after(BODIES, 700), broad=after(BODIES, 60, 0.4), **noise))
     assert {("a", "sharp"), ("a", "broad")} <= rules.keys()
@@ -182,8 +182,8 @@ def test_a_rule_between_timers_goes_once_other_days_explain_it(period):
     assert findings(learned(stream(a=ticks, b=ticks + 20)), first_day).rules == []
 
 
-def test_a_faint_rule_of_a_community_is_found_among_more_and_rarer_types_than_a_circle_holds(monkeypatch):
-    monkeypatch.setattr("edge_ne.trainer.discovery.circles._MOST_TYPES", 25)
+def test_a_faint_rule_of_a_community_is_found_among_more_and_rarer_types_than_a_partition_holds(monkeypatch):
+    monkeypatch.setattr("edge_ne.trainer.discovery.partitions._MOST_TYPES", 25)
     random, span = np.random.default_rng(0), (BODIES[0], BODIES[-1])
     community = {f"x{n}": after(BODIES, 100 * (n + 1))[random.random(len(BODIES)) < 0.6] for n in range(10)}
     rare = np.sort(random.uniform(*span, 16))
@@ -191,7 +191,7 @@ def test_a_faint_rule_of_a_community_is_found_among_more_and_rarer_types_than_a_
     crowd = {f"n{n}": random.uniform(*span, 30) for n in range(60)}
     events = stream(hub=BODIES, rare=rare, **community, **crowd)
     assert ("rare", "x0") in rules_of(events)
-    monkeypatch.setattr("edge_ne.trainer.discovery.circles._MOST_ONSETS", 1)
+    monkeypatch.setattr("edge_ne.trainer.discovery.partitions._MOST_ONSETS", 1)
     assert ("rare", "x0") not in rules_of(events)
 
 
@@ -201,12 +201,14 @@ def test_a_pair_that_has_failed_is_counted_again_once_it_might_pass():
         return Track("a", times, times, False, None, False)
 
     attempts = Attempts()
-    attempts.note(track(40), "far", 10, share=0.1)
-    attempts.note(track(40), "near", 10, share=0.8)
-    due = [[attempts.is_due(track(count), head, 10) for head in ("far", "near")] for count in (45, 55, 80)]
+    attempts.note(track(40), "far", 20, share=0.1)
+    attempts.note(track(40), "near", 20, share=0.8)
+    due = [[attempts.is_due(track(count), head, 20) for head in ("far", "near")] for count in (45, 55, 80)]
     assert due == [[False, False], [False, True], [True, True]]
-    assert attempts.is_due(track(41), "far", 21)
-    assert attempts.is_due(track(41), "new", 0)
+    assert attempts.is_due(track(41), "far", 41)
+    assert attempts.is_due(track(41), "near", 20, eager=True)
+    assert not attempts.is_due(track(41), "far", 20, eager=True)
+    assert attempts.is_due(track(41), "new", 8)
 
 
 @given(st.data())
@@ -214,13 +216,12 @@ def test_counting_many_windows_at_once_agrees_with_a_plain_loop(data):
     times = st.lists(st.integers(0, 60), min_size=1, max_size=40).map(lambda each: np.array(sorted(each)))
     bodies, heads = data.draw(times), data.draw(times)
     windows = data.draw(st.lists(st.tuples(st.integers(-30, 30), st.integers(0, 30)), min_size=1, max_size=4))
-    among = np.random.default_rng(len(bodies)).random((len(windows), len(bodies))) < 0.8
     plain = []
-    for (low, width), chosen in zip(windows, among, strict=True):
+    for low, width in windows:
         free = heads.tolist()
-        for body in bodies[chosen]:
+        for body in bodies:
             if near := [head for head in free if low <= head - body <= low + width]:
                 free.remove(near[0])
         plain.append(len(heads) - len(free))
     lows, widths = np.array(windows).T
-    assert count_matches(bodies, heads, lows, lows + widths, among).tolist() == plain
+    assert count_matches(bodies, heads, lows, lows + widths).tolist() == plain

@@ -6,41 +6,38 @@ count until its bodies, or its promise, have grown by half.
 
 from typing import NamedTuple
 
-import numpy as np
+from edge_ne.trainer.discovery.evidence import Extent, Track
 
-from edge_ne.trainer.discovery.evidence import Track
-
-_MOST_GROWTH = 2.0  # times. Surprise is noisy, so no pair waits for more.
+_LEAST_SHARE = 0.5  # Surprise is noisy, so no pair waits for more than twice its evidence.
+_EAGER_SHARE = 0.7  # of what a rule needs. On a real home, 1 in 100 of the pairs that foresee less then pass.
 _MOST_AWAITED = 1000  # onsets, which is half of what a type lists
 _MOST_A_BODY = 200  # heads
 
 
 class Attempt(NamedTuple):
-    """The pair is due at `promise`, or once its body has `onsets` after the time `until`."""
+    """`share` is the surprise that the pair had, over the one that was needed."""
 
     promise: float
-    until: int
-    onsets: float
+    body: Extent
+    share: float
 
 
 class Attempts:
     def __init__(self) -> None:
         self._known: dict[str, dict[str, Attempt]] = {}
 
-    def is_due(self, body: Track, head: str, promise: float) -> bool:
-        last = self._known.get(body.name, {}).get(head)
-        return (
-            not last
-            or promise > last.promise
-            or int(np.count_nonzero(body.times > last.until)) >= last.onsets
-        )
+    def is_due(self, body: Track, head: str, promise: float, *, eager: bool = False) -> bool:
+        """An `eager` search also takes the pairs that are unlikely to pass yet."""
+        if not (last := self.of(body.name).get(head)):
+            return True
+        new = body.count_after(last.body.until) / min(last.body.onsets, _MOST_AWAITED)
+        return last.share * max(promise / last.promise, 1 + new) >= (_EAGER_SHARE if eager else 1)
 
     def note(self, body: Track, head: str, promise: float, share: float) -> None:
-        """`share` is its surprise over the one that was needed. A rule is kept up by its reviews."""
-        growth = 1 / share if 1 / _MOST_GROWTH < share < 1 else _MOST_GROWTH
         heads = self._known.setdefault(body.name, {})
         heads.pop(head, None)
-        heads[head] = Attempt(growth * promise, body.span[1], min((growth - 1) * len(body), _MOST_AWAITED))
+        # One that had enough is a rule, which its reviews keep up, or it held only in the past.
+        heads[head] = Attempt(promise, Extent.of(body), share if _LEAST_SHARE < share < 1 else _LEAST_SHARE)
         if len(heads) > _MOST_A_BODY:
             del heads[next(iter(heads))]
 
@@ -53,6 +50,3 @@ class Attempts:
 
     def forget(self, body: str) -> None:
         self._known.pop(body, None)
-
-    def clear(self) -> None:
-        self._known.clear()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask, median
 
 FEWEST_AFTER = 8
 _LEAST_LIKELIHOOD_RATIO = 12.0
@@ -39,7 +39,7 @@ def lag_change(lags: Ints) -> int | None:
     split = int(splits[scores.argmax()])
     if scores.max() < _LEAST_RANK_SCORE:
         return None
-    shorter, longer = sorted([np.median(lags[:split]), np.median(lags[split:])])
+    shorter, longer = sorted([median(lags[:split]), median(lags[split:])])
     return split if longer > _LEAST_LAG_SHIFT * shorter else None
 
 

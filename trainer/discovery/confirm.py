@@ -1,13 +1,15 @@
 """From proposed windows to a rule: test against chance, fit the window to the lags, follow changes."""
 
+import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from edge_ne.trainer.core.arrays import Ints
 from edge_ne.trainer.discovery.changes import FEWEST_AFTER, lag_change, rate_change
-from edge_ne.trainer.discovery.counting import all_lags, confidences, nearest_lags, surprise
+from edge_ne.trainer.discovery.counting import all_lags, confidences, nearest_lags
 from edge_ne.trainer.discovery.evidence import Evidence, Test
 from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.windows import Timeline, Window, Windows
@@ -17,12 +19,12 @@ MIN_ODDS_RATIO = 1.5
 
 _FALSE_RULES = 0.05
 _LARGEST_P = 1e-6
-_KNOWN_PAIR_SURPRISE = -math.log(1e-5)
+KNOWN_PAIR_SURPRISE = -math.log(1e-5)
 _WIDEST_MARGIN = 0.5
 _CHANGES_FOLLOWED = 3
 _BODIES_FOR_A_GUESS = 400
 _SCREEN = 2.0
-_AMPLE = 200
+AMPLE = 200  # bodies
 
 
 def least_surprise(types: int, windows: Windows) -> float:
@@ -46,13 +48,19 @@ def best_test(evidence: Evidence, proposed: Iterable[Window], windows: Windows, 
 
 
 def _most_surprising(evidence: Evidence, windows: Iterable[Window], least: float) -> Test | None:
-    best = None
-    for window in windows:
-        test = evidence.test(window, least)
+    """Each further chance can only lower a window's surprise, so only the leader is ever tested further."""
+    queue: list[tuple[float, int, Test | None, Iterator[Test]]] = [
+        (-math.inf, place, None, evidence.ever_harder_tests(window))
+        for place, window in enumerate(dict.fromkeys(windows))
+    ]
+    while queue:
+        _, place, leader, tests = heapq.heappop(queue)
+        if (test := next(tests, None)) is None:
+            evidence.closest = max(evidence.closest, leader.surprise if leader else 0)
+            return leader
         if test.surprise >= least and test.support >= MIN_SUPPORT and is_sizeable(test):
-            best, least = test, test.surprise
-            evidence.closest = max(evidence.closest, least)
-    return best
+            heapq.heappush(queue, (-test.surprise, place, test, tests))
+    return None
 
 
 def is_sizeable(test: Test) -> bool:
@@ -77,7 +85,7 @@ def screened(evidence: Evidence, proposed: Iterable[Window]) -> list[Window]:
     """The windows that look better than chance on the latest bodies alone, which is quick to count."""
     if len(evidence.body) <= _BODIES_FOR_A_GUESS:
         return list(proposed)
-    evidence = evidence.since(np.sort(evidence.body.times)[-_BODIES_FOR_A_GUESS])
+    evidence = evidence.since(evidence.body.ordered_times[-_BODIES_FOR_A_GUESS])
     return [window for window in proposed if evidence.test(window, _SCREEN).surprise >= _SCREEN]
 
 
@@ -95,12 +103,12 @@ def confirm(evidence: Evidence, proposed: Iterable[Window], windows: Windows, ne
         return None
     window, lag = _fit_window(evidence, test, windows)
     for _ in range(_CHANGES_FOLLOWED):
-        changed_at, dropped = _last_change(evidence, window, lag)
+        changed_at, dropped = last_change(evidence, window, lag)
         if changed_at is None:
             break
         recent = evidence.since(changed_at)
         retest = best_test(
-            recent, [*propose_for_pair(recent, windows), test.window], windows, _KNOWN_PAIR_SURPRISE
+            recent, [*propose_for_pair(recent, windows), test.window], windows, KNOWN_PAIR_SURPRISE
         )
         if retest is None and dropped:
             return None
@@ -108,47 +116,15 @@ def confirm(evidence: Evidence, proposed: Iterable[Window], windows: Windows, ne
             break
         evidence, test = recent, retest
         window, lag = _fit_window(evidence, test, windows)
-    return _describe(evidence, test, window, lag)
-
-
-def review(rule: Rule, evidence: Evidence, windows: Windows) -> Rule | None:
-    """A known rule brought up to date, or None once its bodies go unanswered or chance explains it.
-
-    Too little evidence never retires a rule: it may come from a pushed model, or from a time that
-    the head's list of onsets no longer reaches.
-    """
-    window = windows.window(1000 * rule.lag_low, 1000 * rule.lag_high, rule.lag_high > 1.6 * rule.lag_low)
-    proposed = [*windows.around(rule.lag, broad=False), *windows.around(rule.lag, broad=True), window]
-    fresh = confirm(evidence, proposed, windows, _KNOWN_PAIR_SURPRISE)
-    if fresh is None:
-        recent = evidence.since(1000 * rule.since)
-        fresh = confirm(recent, propose_for_pair(recent, windows), windows, _KNOWN_PAIR_SURPRISE)
-    if contradicted(rule, evidence):
-        return fresh
-    if fresh is None:
-        test = evidence.test(window)
-        return None if test.bodies >= min(rule.bodies, _AMPLE) and not is_sizeable(test) else rule
-    return rule if outweighs(rule, fresh) else fresh
+    rule = describe(evidence, window, lag)
+    lift, p_value = test.support / (test.bodies * test.chance), math.exp(-test.surprise)
+    return rule and replace(rule, lift=round(lift, 2), p_value=float(f"{p_value:.3g}"))
 
 
 def outweighs(known: Rule, fresh: Rule) -> bool:
     """Whether a fresh count only repeats a known rule on far less evidence."""
     agrees = known.lag_low <= fresh.lag <= known.lag_high and 0.9 < fresh.lag / known.lag < 1.1
-    return (agrees or fresh.bodies < 3 * FEWEST_AFTER) and fresh.bodies < min(known.bodies / 2, _AMPLE)
-
-
-def contradicted(rule: Rule, evidence: Evidence) -> bool:
-    """Whether the latest bodies were answered less than half as often as the rule says."""
-    evidence = evidence.since(1000 * rule.since)
-    hits, trials = evidence.outcomes(round(1000 * rule.lag_low), round(1000 * rule.lag_high))
-    latest_first = hits[trials][evidence.body.times[trials].argsort()][::-1]
-    miss_rate = 1 - rule.support / (rule.bodies + 1)
-    for count in (FEWEST_AFTER << doubling for doubling in range(9)):
-        count, answers = min(count, len(latest_first)), int(latest_first[:count].sum())
-        rare = count >= FEWEST_AFTER and answers < count * rule.confidence / 2
-        if rare and surprise(count - answers, count, miss_rate) >= _KNOWN_PAIR_SURPRISE:
-            return True
-    return False
+    return (agrees or fresh.bodies < 3 * FEWEST_AFTER) and fresh.bodies < min(known.bodies / 2, AMPLE)
 
 
 def _lags(evidence: Evidence, low: int, high: int, lag: int) -> Ints:
@@ -188,11 +164,11 @@ def _quantiles(lags: Ints, *shares: float) -> list[int]:
     return [int(ordered[int(share * len(ordered))]) for share in shares]
 
 
-def _last_change(evidence: Evidence, window: Window, lag: int) -> tuple[int | None, bool]:
+def last_change(evidence: Evidence, window: Window, lag: int) -> tuple[int | None, bool]:
     """The time of the first body after a change, and whether answers became rarer there."""
-    order = evidence.body.times.argsort(kind="stable")
+    order = evidence.body.order
     hits, trials = (each[order] for each in evidence.outcomes(window.low, window.high))
-    times, hits = evidence.body.times[order], hits[trials]
+    times, hits = evidence.body.ordered_times, hits[trials]
     if (split := rate_change(hits)) is not None:
         return int(times[trials][split]), bool(hits[split:].mean() < hits.mean())
     lags = _lags(evidence, window.low, window.high, lag)[order]
@@ -201,12 +177,13 @@ def _last_change(evidence: Evidence, window: Window, lag: int) -> tuple[int | No
     return None, False
 
 
-def _describe(evidence: Evidence, test: Test, window: Window, lag: int) -> Rule | None:
+def describe(evidence: Evidence, window: Window, lag: int) -> Rule | None:
+    """The counts in a window, without their test against chance."""
     hits, trials = evidence.outcomes(window.low, window.high)
     support, times = int(hits.sum()), evidence.body.times[trials]
     if not support:
         return None
-    heads = max(int(np.count_nonzero(evidence.head.times >= times.min())), support)
+    heads = max(evidence.head.count_after(int(times.min()) - 1), support)
     confidence, coverage, general = (round(each, 4) for each in confidences(support, len(times), heads))
     return Rule(
         id=rule_id(evidence.body.name, evidence.head.name),
@@ -220,8 +197,6 @@ def _describe(evidence: Evidence, test: Test, window: Window, lag: int) -> Rule 
         confidence=confidence,
         coverage=coverage,
         general_confidence=general,
-        lift=round(test.support / (test.bodies * test.chance), 2),
-        p_value=float(f"{math.exp(-test.surprise):.3g}"),
         since=int(times.min()) / 1000,
         until=int(times.max()) / 1000,
     )

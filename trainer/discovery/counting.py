@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Ints, Mask
+from edge_ne.trainer.core.arrays import Ints
 
 
 def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
@@ -23,15 +23,17 @@ def match(bodies: Ints, heads: Ints, low: int, high: int) -> Ints:
     return matches
 
 
-def count_matches(bodies: Ints, heads: Ints, lows: Ints, highs: Ints, among: Mask | None = None) -> Ints:
-    """How many bodies `match` pairs in each of several windows. `among` has a row of bodies for each.
+def count_matches(bodies: Ints, heads: Ints, lows: Ints, highs: Ints) -> Ints:
+    """How many bodies `match` pairs in each of several windows.
 
     >>> count_matches(np.array([0, 1, 50]), np.array([10, 70]), np.array([5, 5]), np.array([15, 99]))
     array([1, 2])
     """
+    if len(heads) < len(bodies):  # Greedy matching pairs as many as can be, whichever side it starts from.
+        bodies, heads, lows, highs = heads, bodies, -highs, -lows
     first, latest = heads.searchsorted(bodies + lows[:, None]), bodies + highs[:, None]
-    hopeful = (heads.take(first, mode="clip") <= latest) & (first < len(heads))
-    rows = (places := (hopeful if among is None else hopeful & among).ravel().nonzero()[0]) // len(bodies)
+    places = ((heads.take(first, mode="clip") <= latest) & (first < len(heads))).ravel().nonzero()[0]
+    rows = places // max(len(bodies), 1)
     apart = rows * len(heads)  # So that no window competes for another's heads.
     first = first.take(places) + apart
     if np.count_nonzero(first[1:] == first[:-1]):
@@ -85,15 +87,18 @@ def nearest_lags(bodies: Ints, heads: Ints, low: int, high: int, lag: int) -> In
     if not len(heads):
         return np.full(len(bodies), -1)
     after = heads.searchsorted(bodies + lag)
-    choices = np.stack([np.maximum(after - 1, 0), np.minimum(after, len(heads) - 1)])
-    lags = heads[choices] - bodies
-    misfit = np.where((lags >= low) & (lags <= high), np.abs(np.log(np.maximum(lags, 1) / lag)), np.inf)
-    best = misfit.argmin(axis=0), np.arange(len(bodies))
-    order = misfit[best].argsort(kind="stable")[: np.isfinite(misfit[best]).sum()]
-    winners = order[np.unique(choices[best][order], return_index=True)[1]]
-    result = np.full(len(bodies), -1)
-    result[winners] = lags[best][winners]
-    return result
+    sooner, later = heads.take(after - 1, mode="clip") - bodies, heads.take(after, mode="clip") - bodies
+    has_sooner, has_later = (sooner >= low) & (sooner <= high), (later >= low) & (later <= high)
+    # Nearness is on a log scale, where `lag` is halfway between two lags whose product is its square.
+    is_later = has_later & ~(has_sooner & (sooner * later.astype(float) >= float(lag) ** 2))
+    lags = np.where(is_later, later, np.where(has_sooner, sooner, -1))
+    answered = (has_sooner | has_later).nonzero()[0]
+    chosen = (bodies + lags)[answered]
+    if np.count_nonzero(chosen[1:] <= chosen[:-1]):
+        order = np.lexsort((np.abs(np.log(np.maximum(lags[answered], 1) / lag)), chosen))
+        chosen = chosen[order]
+        lags[answered[order[1:][chosen[1:] == chosen[:-1]]]] = -1
+    return lags
 
 
 class Confidences(NamedTuple):

@@ -1,8 +1,9 @@
 """How often a head follows a body in a window, against how often chance would put it there."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _ENOUGH_SHIFTED = 200
 _DAYS_FOR_DISPERSION = 4
 _HALF_LIVES_COUNTED = 4
 _LONGEST_PAUSE = 2 * _DAY_MS
+_YOUNG = 50  # onsets
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,49 @@ class Track:
         return len(self.times)
 
     @cached_property
+    def order(self) -> Ints | slice:
+        """What puts the onsets in order of time."""
+        return self.times.argsort(kind="stable") if self.keyed else slice(None)
+
+    @cached_property
+    def ordered_times(self) -> Ints:
+        return self.times[self.order]
+
+    @cached_property
     def span(self) -> tuple[int, int]:
         """Its first time and its last."""
-        return (int(self.times.min()), int(self.times.max())) if len(self.times) else (0, 0)
+        return (int(self.ordered_times[0]), int(self.ordered_times[-1])) if len(self.times) else (0, 0)
+
+    @cached_property
+    def gaps(self) -> Ints:
+        """Between neighbouring positions, shortest first."""
+        return np.sort(self.positions[1:] - self.positions[:-1])
+
+    def count_after(self, time: int) -> int:
+        return len(self.times) - int(self.ordered_times.searchsorted(time, "right"))
 
     def since(self, time: float) -> "Track":
         if time <= self.span[0]:
             return self
-        recent = self.times >= time
-        return replace(self, positions=self.positions[recent], times=self.times[recent])
+        recent = self.times >= time if self.keyed else slice(self.times.searchsorted(math.ceil(time)), None)
+        positions, times = self.positions[recent], self.times[recent]
+        return Track(self.name, positions, times, self.keyed, self.complete_from, self.cyclic)
+
+
+class Extent(NamedTuple):
+    """How many onsets a type had when some work was done on it, and the time of the last."""
+
+    onsets: int
+    until: int
+
+    @classmethod
+    def of(cls, track: Track) -> "Extent":
+        return cls(len(track), track.span[1])
+
+    def is_outgrown_by(self, track: Track, growth: tuple[float, float]) -> bool:
+        """`growth` is the share of new onsets that it takes while the type is young, and after."""
+        new = max(len(track) - self.onsets, track.count_after(self.until))
+        return new >= growth[self.onsets > _YOUNG] * self.onsets
 
 
 class Chance(NamedTuple):
@@ -102,6 +138,7 @@ class Evidence:
             since = max(since, head.complete_from)
         self.body, self.head = body.since(since), head
         self._knowledge = knowledge
+        self._outcomes: dict[tuple[int, int], tuple[Mask, Mask]] = {}
 
     def since(self, time: float) -> "Evidence":
         return Evidence(self.body, self.head, self._knowledge, time)
@@ -111,6 +148,11 @@ class Evidence:
 
         A body does not count while it is still waiting, or if heads may have been missed in its window.
         """
+        if (low, high) not in self._outcomes:
+            self._outcomes[low, high] = self._match(low, high)
+        return self._outcomes[low, high]
+
+    def _match(self, low: int, high: int) -> tuple[Mask, Mask]:
         hits = match(self.body.positions, self.head.positions, low, high) >= 0
         closes = self.body.times + high
         trials = hits | (closes <= self._knowledge.newest)
@@ -121,27 +163,32 @@ class Evidence:
 
     def test(self, window: Window, least_surprise: float = 0.0) -> Test:
         """Count a window against the hardest of several chances, stopping once under `least_surprise`."""
+        for test in self.ever_harder_tests(window):
+            if test.surprise < least_surprise:
+                break
+        return test
+
+    def ever_harder_tests(self, window: Window) -> Iterator[Test]:
+        """The outcome against one chance, then against the harder of two, and so on. The cheap come first."""
         hits, trials = self.outcomes(window.low, window.high)
         support, bodies = int(np.count_nonzero(hits)), int(np.count_nonzero(trials))
-        hardest, hardest_by, least = 0.0, "", math.inf if support else 0.0
-        for by, estimate in (
-            ("the head's overall rate", self._flat_chance),
-            ("the lags on either side", self._flank_chance),
-            ("the same clock time on other days", partial(self._clock_chance, support=support)),
-            ("the same time under other keys", self._shuffled_chance),
-        ):
-            if least < least_surprise or not support:
-                break
-            share, dispersion = estimate(window)
+        if not support:
+            yield Test(window, 0, bodies, 0.0, "", 0.0)
+            return
+        hardest, hardest_by, least = 0.0, "", math.inf
+        for by, (share, dispersion) in self._chances(window, support):
             if share:
                 share = min(share, 1 - 1e-9)
                 least = min(least, surprise(support, bodies, share) / dispersion)
                 hardest, hardest_by = (share, by) if share > hardest else (hardest, hardest_by)
-        return Test(window, support, bodies, hardest, hardest_by, least)
+            yield Test(window, support, bodies, hardest, hardest_by, least)
 
-    @cached_property
-    def _gaps(self) -> Ints:
-        return self.body.positions[1:] - self.body.positions[:-1]
+    def _chances(self, window: Window, support: int) -> Iterator[tuple[str, Chance]]:
+        yield "the head's overall rate", (flat := self._flat_chance(window))
+        yield "the lags on either side", self._flank_chance(window, flat)
+        yield "the same clock time on other days", self._clock_chance(window, support)
+        if self.body.keyed:
+            yield "the same time under other keys", self._shuffled_chance(window)
 
     def _flat_chance(self, window: Window) -> Chance:
         bodies, heads = self.body.positions, self.head.positions
@@ -150,19 +197,25 @@ class Evidence:
         if self.head.keyed:
             keys = bodies - self.body.times
             count = heads.searchsorted(keys + end, "right") - heads.searchsorted(keys + start)
-            rate = max(float(count.mean()), 1) / (end - start)
+            rate = max(int(count.sum()) / len(count), 1) / (end - start)
         else:
             times = heads[heads.searchsorted(start) : heads.searchsorted(end, "right")]
             # Weeks in which the logger was off would make the head look rarer than it is.
             longest_pause = max(_LONGEST_PAUSE, 10 * window.high, 4 * (end - start) // max(len(times), 1))
-            pauses = times[1:] - times[:-1]
-            idle = sum(pause - longest_pause for pause in pauses[pauses > longest_pause].tolist())
+            idle = 0
+            if len(times) > 1 and self.head.gaps[-1] > longest_pause:
+                idle = int(np.maximum(times[1:] - times[:-1] - longest_pause, 0).sum())
             rate = max(len(times), 1) / (end - start - idle)
         # Where windows overlap they compete for heads, so only the part that each one adds counts.
-        added = np.minimum(self._gaps, width)
-        return Chance(-(float(np.expm1(-rate * added).sum()) + math.expm1(-rate * width)) / len(bodies))
+        overlapping = self._gaps_under(width)
+        answered = (len(bodies) - len(overlapping)) * math.expm1(-rate * width)
+        answered += float(np.expm1(-rate * overlapping).sum()) if len(overlapping) else 0
+        return Chance(-answered / len(bodies))
 
-    def _flank_chance(self, window: Window) -> Chance:
+    def _gaps_under(self, width: int) -> Ints:
+        return self.body.gaps[: self.body.gaps.searchsorted(width)]
+
+    def _flank_chance(self, window: Window, flat: Chance) -> Chance:
         low, high, broad = window
         width = high - low + 1
         lows = np.array([-high if broad else low - width, high + 1])
@@ -171,8 +224,9 @@ class Evidence:
         if self.body.span[1] - self.body.span[0] >= _DAYS_FOR_DISPERSION * _DAY_MS:
             return Chance(share)
         # With too few days to measure the dispersion on, bodies whose windows overlap count as one.
-        covered = int(np.minimum(self._gaps, width).sum()) + width
-        return Chance(max(share, self._flat_chance(window).share), len(self.body) * width / covered)
+        overlapping = self._gaps_under(width)
+        covered = sum(overlapping.tolist()) + (len(self.body) - len(overlapping)) * width
+        return Chance(max(share, flat.share), len(self.body) * width / covered)
 
     def _clock_chance(self, window: Window, support: int) -> Chance:
         if self.body.cyclic and self.head.cyclic:
@@ -195,17 +249,21 @@ class Evidence:
 
     def _on_other_days(self, window: Window, shifts: Ints) -> list[tuple[int, int]]:
         """The hits and the trials under each shift that leaves any bodies within the head's time."""
-        (first, last), moved = self.head.span, self.body.times + shifts[:, None]
-        inside = (moved >= first - window.high) & (moved <= last - window.low)
-        bodies, heads = self.body.positions, self.head.positions
-        hits = count_matches(bodies, heads, shifts + window.low, shifts + window.high, inside)
-        return [day for day in zip(hits.tolist(), inside.sum(axis=1).tolist(), strict=True) if day[1]]
+        (first, last), times = self.head.span, self.body.ordered_times
+        lows, highs = shifts + window.low, shifts + window.high
+        trials = times.searchsorted(last - lows, "right") - times.searchsorted(first - highs)
+        if not np.count_nonzero(trials):
+            return []
+        hits = count_matches(self.body.positions, self.head.positions, lows, highs)
+        return [day for day in zip(hits.tolist(), trials.tolist(), strict=True) if day[1]]
 
-    def _shuffled_chance(self, window: Window) -> Chance:
-        if not self.body.keyed:
-            return Chance(0)
+    @cached_property
+    def _under_other_keys(self) -> Ints:
         keys = self.body.positions - self.body.times
         others = np.roll(keys, len(keys) // 2)
-        moved = np.sort((self.body.times + others)[others != keys])
+        return np.sort((self.body.times + others)[others != keys])
+
+    def _shuffled_chance(self, window: Window) -> Chance:
+        moved = self._under_other_keys
         matches = np.count_nonzero(match(moved, self.head.positions, window.low, window.high) >= 0)
         return Chance(int(matches) / max(len(moved), 1))

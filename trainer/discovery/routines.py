@@ -4,7 +4,7 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Floats, Ints
+from edge_ne.trainer.core.arrays import Floats, Ints, median
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.discovery.counting import surprise
 from edge_ne.trainer.discovery.rules import Routine
@@ -31,7 +31,7 @@ def find_routines(name: str, times_ms: Ints, zone: tzinfo) -> list[Routine]:
     if len(times) < _FEWEST:
         return []
     steps = np.diff(times)
-    period = float(np.median(steps))
+    period = median(steps)
     steady = np.abs(steps - period) <= 0.02 * period
     if 0 < period < 0.9 * DAY and len(steps) >= 4 * _FEWEST and steady.mean() >= 0.9:
         support, confidence = int(steady.sum()), round(float(steady.mean()), 4)
@@ -52,7 +52,7 @@ def find_routines(name: str, times_ms: Ints, zone: tzinfo) -> list[Routine]:
         striking = surprise(support, int(around.sum()), _SLOT / _SURROUNDINGS) >= _LEAST_SURPRISE
         if support < max(_FEWEST, 0.6 * days) or not striking:
             break
-        at = round(float(start + np.median(offsets[inside]))) % DAY
+        at = round(float(start + median(offsets[inside]))) % DAY
         routines.append(
             Routine(event=name, period=DAY, at=at, support=support, confidence=round(support / days, 4))
         )

@@ -1,5 +1,6 @@
 """What discovery finds."""
 
+from functools import lru_cache
 from hashlib import blake2b
 
 import msgspec
@@ -8,6 +9,7 @@ from edge_ne.trainer.core.timetext import say_duration
 from edge_ne.trainer.limits.cases import DEPENDABLE, FEWEST_CASES
 
 
+@lru_cache(4096)
 def rule_id(body: str, *heads: str) -> str:
     """The same for a pair on every device and at every time, whatever its lag.
 

@@ -1,10 +1,11 @@
 """Finding rules among all pairs of types, and keeping them up to date.
 
 For each body, the vectors propose the heads and lags that stand out, and so does a histogram of lags
-within the body's circle. Each proposal is then counted exactly against chance. A pass
+within the body's partition. Each proposal is then counted exactly against chance. A pass
 works only on the pairs that new events can have affected.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
 from functools import partial
@@ -15,20 +16,14 @@ from typing import NamedTuple
 from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.discovery.arrange import arrange
 from edge_ne.trainer.discovery.attempts import Attempt, Attempts
-from edge_ne.trainer.discovery.circles import circles, fit_in_one
-from edge_ne.trainer.discovery.confirm import (
-    confirm,
-    contradicted,
-    least_surprise,
-    outweighs,
-    review,
-    screened,
-)
-from edge_ne.trainer.discovery.evidence import Evidence, Track
+from edge_ne.trainer.discovery.confirm import confirm, least_surprise, outweighs, screened
+from edge_ne.trainer.discovery.evidence import Evidence, Extent, Track
+from edge_ne.trainer.discovery.partitions import fit_in_one, partitions
+from edge_ne.trainer.discovery.reviews import Reviews
 from edge_ne.trainer.discovery.routines import find_routines
 from edge_ne.trainer.discovery.rules import Routine, Rule
 from edge_ne.trainer.discovery.tracks import Tracks
-from edge_ne.trainer.discovery.windows import Promise, Timeline, Windows
+from edge_ne.trainer.discovery.windows import LEAST_PROMISE, LIKELY_PROMISE, Promise, Timeline, Windows
 from edge_ne.trainer.embedding.scan import noise_among, propose
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -37,9 +32,11 @@ MOST_RULES_PER_BODY = 50
 EVER = -(2**62)
 """A time before all events, for a type whose whole history is new."""
 
+PAIRS_AN_EVENT = 20
+"""The pairs that each new event pays for searching. The wider a site, the more seldom it is searched."""
+
 _HEADS_PROPOSED = 15
-_GROWTH = 0.25, 0.5  # at which a body is searched again: while it is young, and after
-_YOUNG = 50  # onsets
+_GROWTH = 0.4, 1.0  # at which a body is searched again: while it is young, and after
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the steps in all, between bodies. It may sleep, or raise to stop the pass."""
@@ -58,17 +55,6 @@ class Findings(NamedTuple):
     routines: list[Routine]
 
 
-class _Searched(NamedTuple):
-    """What a body had when it was last searched against all heads."""
-
-    onsets: int
-    until: int
-
-    def is_outgrown_by(self, track: Track) -> bool:
-        new = max(len(track) - self.onsets, int((track.times > self.until).sum()))
-        return new >= _GROWTH[self.onsets > _YOUNG] * self.onsets
-
-
 class Discovery:
     def __init__(self, scorer: Scorer, rules: Iterable[Rule] = (), zone: tzinfo = timezone.utc) -> None:
         self.scorer = scorer
@@ -77,12 +63,13 @@ class Discovery:
         for rule in rules:
             self._rules.setdefault(rule.body, {})[rule.head] = rule
         self._tracks, self._attempts = Tracks(), Attempts()
+        self._reviews = Reviews(self._tracks)
         self._routines: dict[str, list[Routine]] = {}
-        self._searched: dict[str, _Searched] = {}
+        self._searched: dict[str, Extent] = {}
         self._stale: set[str] = set()
         self._grown: set[str] = set()
         self._new_for_routines: set[str] = set()
-        self._news_from = -EVER
+        self._news_from = EVER
         self._chains: Mapping[str, str] = {}
 
     @property
@@ -90,9 +77,19 @@ class Discovery:
         """Whether a thorough pass has anything to do."""
         return bool(self._stale)
 
-    def start_over(self) -> None:
-        """Have the next thorough pass count every pair that is proposed, however it fared before."""
-        self._attempts.clear()
+    @property
+    def _is_eager(self) -> bool:
+        """The first pass, and one that catches up, also count the pairs that are unlikely to pass."""
+        return self._news_from == EVER
+
+    def catch_up(self, *, afresh: bool = False) -> None:
+        """Have the next thorough pass refit each rule, and count each pair that has any chance of passing.
+
+        With `afresh` it counts every pair that is proposed, however it fared before.
+        """
+        if afresh:
+            self._attempts = Attempts()
+        self._reviews.keep_only(set())
         self._stale.update(self._tracks.latest)
         self._news_from = EVER
 
@@ -120,7 +117,7 @@ class Discovery:
         """
         windows, tracks = Windows(knowledge.settings), self._tracks
         tracks.knowledge = knowledge
-        self._refresh(changed, windows)
+        self._refresh(changed, windows, thorough=thorough)
         self._chains = chains or {}
         for name in self._rules.keys() & self._chains.keys():
             self._rules[name] = {
@@ -136,30 +133,40 @@ class Discovery:
         steps, total = count(), len(reviewed) + 2 * sum(len(bodies) for bodies, _ in searches)
         for name in reviewed:
             progress(next(steps), total)
-            self._review(tracks[name], windows, pinned, in_full=thorough or name in self._grown)
+            self._review(name, windows, pinned, recount=thorough or name in self._grown)
         for bodies, heads in searches:
             for found in self._searches(bodies, heads, windows, divide, thorough=thorough):
-                if found.rules:
-                    self._rules[found.body] = found.rules
-                self._attempts.take(found.body, found.attempts)
+                self._take(found)
                 progress(next(steps), total)
             for name, found_routines in divide(Discovery._routines_of, self, bodies):
                 progress(0, 0)
                 self._note_searched(name, found_routines)
         if not self._stale:
             self._news_from = -EVER
-        rules = (rule for heads in self._rules.values() for rule in heads.values())
+        rules = [rule for heads in self._rules.values() for rule in heads.values()]
+        self._reviews.keep_only({rule.id for rule in rules})
         routines = [routine for name in sorted(self._routines) for routine in self._routines[name]]
         return Findings(arrange(rules, tracks.distance, knowledge.settings.tick), routines)
+
+    def _take(self, found: _Found) -> None:
+        known = self._rules.get(found.body, {})
+        for head, rule in found.rules.items():
+            if rule != known.get(head):
+                self._reviews.note_fit(rule)
+        if found.rules:
+            self._rules[found.body] = found.rules
+        self._attempts.take(found.body, found.attempts)
 
     def _in_one_chain(self, body: str, head: str) -> bool:
         return body == head or (body in self._chains and self._chains[body] == self._chains.get(head))
 
-    def _refresh(self, changed: Mapping[str, int], windows: Windows) -> None:
+    def _refresh(self, changed: Mapping[str, int], windows: Windows, *, thorough: bool) -> None:
         for name in changed:
             if track := self._tracks.refresh(name, windows):
                 self._new_for_routines.add(name)
-                if self._searched.get(name, _Searched(0, EVER)).is_outgrown_by(track):
+                searched = self._searched.get(name, Extent(0, EVER))
+                is_paid_for = track.count_after(searched.until) * PAIRS_AN_EVENT >= len(self._tracks.latest)
+                if searched.is_outgrown_by(track, _GROWTH) and (is_paid_for or thorough):
                     self._grown.add(name)
             else:
                 self._routines.pop(name, None)
@@ -172,48 +179,45 @@ class Discovery:
         for names in (self._stale, self._grown, self._new_for_routines):
             names.intersection_update(self._tracks.latest)
 
-    def _review(self, body: Track, windows: Windows, pinned: Collection[str], in_full: bool) -> None:
-        rules = self._rules[body.name]
+    def _review(self, body: str, windows: Windows, pinned: Collection[str], *, recount: bool) -> None:
+        rules = self._rules[body]
         for head, rule in list(rules.items()):
-            evidence = Evidence(body, self._tracks[head], self._tracks.knowledge)
-            if not in_full and not contradicted(rule, evidence):
-                continue
-            if fresh := review(rule, evidence, windows):
+            if fresh := self._reviews.review(rule, windows, recount=recount):
                 rules[head] = fresh
             elif rule.id not in pinned:
                 del rules[head]
-                self._attempts.forget(body.name)
+                self._attempts.of(body).pop(head, None)
 
     def _searches(
         self, bodies: list[str], heads: list[str], windows: Windows, divide: Divide, *, thorough: bool
     ) -> Iterator[_Found]:
-        """Take each result in before the next: a large site's circles rest on the vectors' rules."""
+        """Take each result in before the next: a large site's partitions rest on the vectors' rules."""
         by_vectors = partial(Discovery._by_vectors, heads=heads, windows=windows)
         by_histogram = partial(Discovery._by_histogram, heads=heads, windows=windows)
         is_small = fit_in_one(self._tracks.loads.values())
         if not is_small:
             yield from divide(by_vectors, self, bodies)
-        yield from divide(by_histogram, self, self._in_circles(bodies))
+        yield from divide(by_histogram, self, self._in_partitions(bodies))
         if is_small and thorough:
             yield from divide(by_vectors, self, bodies)
 
-    def _in_circles(self, bodies: list[str]) -> list[tuple[str, frozenset[str]]]:
+    def _in_partitions(self, bodies: list[str]) -> list[tuple[str, frozenset[str]]]:
         ties = ((body, head) for body, rules in self._rules.items() for head in rules)
-        found = map(frozenset, circles(self._tracks.loads, ties)) if bodies else ()
-        return [(name, circle) for circle in found for name in bodies if name in circle]
+        found = map(frozenset, partitions(self._tracks.loads, ties)) if bodies else ()
+        return [(name, partition) for partition in found for name in bodies if name in partition]
 
     def _by_histogram(
         self, bodies: Sequence[tuple[str, frozenset[str]]], *, heads: list[str], windows: Windows
     ) -> Iterator[_Found]:
-        tracks = self._tracks
-        for circle, members in groupby(bodies, itemgetter(1)):
-            others = [name for name in heads if name in circle]
+        tracks, least = self._tracks, LEAST_PROMISE if self._is_eager else LIKELY_PROMISE
+        for partition, members in groupby(bodies, itemgetter(1)):
+            others = [name for name in heads if name in partition]
             own = [name for name, _ in members if not all(self._in_one_chain(name, head) for head in others)]
             if not own:
                 continue
             timeline = Timeline.of([tracks[name].positions for name in others])
             for body in map(tracks.__getitem__, own):
-                found = windows.promising(body.positions, timeline) or {}
+                found = windows.promising(body.positions, timeline, least) or {}
                 yield self._search(
                     body, {others[row]: each for row, each in found.items()}, windows, screen=False
                 )
@@ -224,7 +228,7 @@ class Discovery:
             return
         head_vectors = tracks.vectors(heads)
         body_vectors = head_vectors if bodies == heads else tracks.vectors(list(bodies))
-        noise = noise_among(len(tracks.latest))
+        noise = max(noise_among(len(tracks.latest)), 0 if self._is_eager else math.sqrt(2 * LIKELY_PROMISE))
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED, noise)
         for name, proposals in zip(bodies, scanned, strict=True):
             found: dict[str, Promise] = {}
@@ -244,21 +248,24 @@ class Discovery:
         tracks, rules = self._tracks, dict(self._rules.get(body.name, {}))
         needed = least_surprise(len(tracks.latest), windows)
         for head, (strength, each) in proposed.items():
-            if self._in_one_chain(body.name, head) or not self._attempts.is_due(body, head, strength):
+            if self._in_one_chain(body.name, head) or not self._attempts.is_due(
+                body, head, strength, eager=self._is_eager
+            ):
+                continue
+            known = rules.get(head)
+            if known and each[0].low <= 1000 * known.lag <= each[0].high:  # Its reviews look after it.
                 continue
             evidence = Evidence(body, tracks[head], tracks.knowledge)
             rule = confirm(evidence, screened(evidence, each) if screen else each, windows, needed)
             self._attempts.note(body, head, strength, evidence.closest / needed)
-            known = rules.get(head)
             if rule and (not known or (rule.p_value < known.p_value and not outweighs(known, rule))):
                 rules[head] = rule
         kept = sorted(rules.values(), key=lambda rule: rule.p_value)[:MOST_RULES_PER_BODY]
         return _Found(body.name, {rule.head: rule for rule in kept}, self._attempts.of(body.name))
 
     def _note_searched(self, name: str, routines: list[Routine] | None) -> None:
-        if name in self._grown:
-            self._searched[name] = _Searched(len(self._tracks[name]), self._tracks.latest[name])
-            self._tracks.forget_distances(name)
+        self._searched[name] = Extent.of(self._tracks[name])
+        self._tracks.forget_distances(name)
         if routines is not None:
             self._routines[name] = routines
         for names in (self._stale, self._grown, self._new_for_routines):

@@ -9,7 +9,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask, median, quantile
 from edge_ne.trainer.core.timetext import Millis, Seconds, millis
 from edge_ne.trainer.core.units import Unit, Units
 from edge_ne.trainer.discovery.counting import match
@@ -72,17 +72,32 @@ class Series:
     @cached_property
     def is_in_whole_seconds(self) -> bool:
         """Rows that a file gave the same second lie a millisecond apart, each after the one before."""
-        times = np.unique(self.times)
-        return not (times[np.diff(times, prepend=-1) > 1] % 1000).any()
+        odd = self.times[self.times % 1000 != 0]
+        return not len(odd) or set((odd - 1).tolist()).issubset(self.times.tolist())
+
+    @cached_property
+    def span(self) -> tuple[Millis, Millis]:
+        return int(self.times.min()), int(self.times.max())
+
+    @cached_property
+    def order(self) -> Ints:
+        """What puts them in order of time."""
+        return self.times.argsort(kind="stable")
+
+    @cached_property
+    def padded(self) -> Ints:
+        """The positions, and one beyond all keys, which an index that is too large or -1 finds."""
+        return np.append(self.positions, _KEY_SPACE + 4 * SAME_KEY)
 
     @cached_property
     def gaps(self) -> Ints:
         """To the next event, which for the last of a key is beyond `SAME_KEY`."""
-        return np.diff(self.positions, append=self.positions[-1:] + 2 * SAME_KEY)
+        gaps: Ints = np.minimum(self.padded[1:] - self.positions, 2 * SAME_KEY)
+        return gaps
 
     @cached_property
     def usual_gap(self) -> Seconds:
-        return float(np.median(self.gaps)) / 1000 if len(self) else math.inf
+        return median(self.gaps) / 1000 if len(self) else math.inf
 
 
 class Pool:
@@ -97,10 +112,13 @@ class Pool:
             self.members[shared].append((name, unit))
         self.names = list(self.members)
         self.rank = {name: rank for rank, name in enumerate(self.names)}
+        self._events: dict[str, int] = {}
         self._series: dict[tuple[tuple[str, ...], bool], Series] = {}
 
     def events_of(self, name: str) -> int:
-        return sum(self.knowledge.events_of(real) for real, _ in self._members_of(name))
+        if name not in self._events:
+            self._events[name] = sum(self.knowledge.events_of(real) for real, _ in self._members_of(name))
+        return self._events[name]
 
     def series(self, *names: str, deep: bool = False) -> Series:
         """With `deep` it reaches further back, where only the first event of each burst is known."""
@@ -119,7 +137,7 @@ class Pool:
             self._series[names, deep] = Series(positions, times, units, start)
         return self._series[names, deep]
 
-    def turn(self, name: str, cue: Cue | None) -> Series:
+    def phase(self, name: str, cue: Cue | None) -> Series:
         """Those of a type's events that have this cue."""
         series = self.series(name)
         if cue is None:
@@ -142,14 +160,13 @@ class Pool:
         )
 
     def lighten(self) -> None:
-        """Let go of what it has derived."""
-        self._series.clear()
+        """Let go of the timeline, which is as large as all the histories."""
         vars(self).pop("timeline", None)
 
     def cases(self, body: str, heads: Sequence[str], pairing: Pairing, limit: Seconds | None = None) -> Cases:
         """The latest bodies whose outcome is known. With a `limit`, those for which it has passed."""
         deep = pairing.reach is not None
-        bodies = self.turn(body, pairing.cue) if pairing.cue else self.series(body, deep=deep)
+        bodies = self.phase(body, pairing.cue) if pairing.cue else self.series(body, deep=deep)
         answers = self.series(*heads, deep=deep)
         if not len(bodies) or not len(answers):
             return Cases(np.zeros(0), np.zeros(0), np.zeros(0), 0.001)
@@ -161,7 +178,7 @@ class Pool:
         counted &= (ends <= self.knowledge.newest) & (
             bodies.times >= self._start(body, heads, bodies, answers)
         )
-        for head in heads:
+        for head in heads if self.knowledge.outages.spans else ():
             counted &= ~self._unheard(head, bodies, bodies.times, ends)
         return self._cases(bodies, answers, lags, waits, counted)
 
@@ -170,14 +187,12 @@ class Pool:
         bodies, heads = self.series(body), self.series(head)
         if not len(bodies) or not len(heads):
             return Cases(np.zeros(0), np.zeros(0), np.zeros(0), 0.001)
-        before = np.r_[-2 * SAME_KEY, bodies.positions][
-            bodies.positions.searchsorted(heads.positions, "right")
-        ]
-        waits = _seconds(heads.positions - before)
+        before = bodies.padded[bodies.positions.searchsorted(heads.positions, "right") - 1]
+        waits = _seconds(np.abs(heads.positions - before))
         own = (1000 * waits < np.roll(heads.gaps, 1)) | (waits <= (limit or 0))
         lags = np.where(own, waits, np.inf)
         starts = heads.times - millis(limit or float(lags[np.isfinite(lags)].max(initial=0)))
-        counted = (starts >= bodies.start) & (heads.times >= bodies.times.min())
+        counted = (starts >= bodies.start) & (heads.times >= bodies.span[0])
         counted &= ~self._unheard(body, heads, starts, heads.times)
         return self._cases(heads, bodies, lags, waits, counted)
 
@@ -201,8 +216,7 @@ class Pool:
         self, body: str, bodies: Series, heads: Series, pairing: Pairing
     ) -> tuple[Floats, Floats, Mask]:
         floor, reach = millis(pairing.floor), SAME_KEY if pairing.reach is None else millis(pairing.reach)
-        following = np.r_[heads.positions, _KEY_SPACE + 4 * SAME_KEY]
-        first = heads.positions.searchsorted(bodies.positions + floor)
+        following, first = heads.padded, heads.positions.searchsorted(bodies.positions + floor)
         waits, counted = _seconds(following[first] - bodies.positions), np.ones(len(bodies), bool)
         if pairing.one_each:
             lags = _seconds(
@@ -218,7 +232,7 @@ class Pool:
 
     def _start(self, body: str, heads: Sequence[str], bodies: Series, answers: Series) -> Millis:
         """A head that is new to the site says nothing of the bodies before it."""
-        earlier = bodies.times[bodies.times <= answers.times.min()]
+        earlier = bodies.times[bodies.times <= answers.span[0]]
         forgotten = self.knowledge.forgotten_pairs.get(rule_id(body, *heads), -_KEY_SPACE)
         return max(answers.start, bodies.start, int(earlier.max(initial=-_KEY_SPACE)), forgotten)
 
@@ -230,9 +244,9 @@ class Pool:
         return unheard
 
     def _cases(self, series: Series, other: Series, lags: Floats, waits: Floats, counted: Mask) -> Cases:
-        counted &= _typical_units(series.units, lags)
-        order = np.flatnonzero(counted)
-        order = order[series.times[order].argsort(kind="stable")][-2 * SAMPLE :]
+        if self.units:
+            counted &= _typical_units(series.units, lags)
+        order = series.order[counted[series.order]][-2 * SAMPLE :]
         whole_seconds = series.is_in_whole_seconds and other.is_in_whole_seconds
         return Cases(series.times[order] / 1000, lags[order], waits[order], 1 if whole_seconds else 0.001)
 
@@ -248,8 +262,8 @@ def _typical_units(units: Ints, lags: Floats) -> Mask:
         medians = {}
         for unit in np.unique(units).tolist():
             logs = np.log(lags[(units == unit) & np.isfinite(lags)] + 0.001)
-            if len(logs) >= 5 and np.ptp(np.quantile(logs, [0.25, 0.75])) < DRIFTED:
-                medians[unit] = float(np.median(logs))
+            if len(logs) >= 5 and quantile(logs, 0.75) - quantile(logs, 0.25) < DRIFTED:
+                medians[unit] = median(logs)
         peers = sorted(medians.values())[(len(medians) - 1) // 2] if medians else 0
         typical &= ~np.isin(units, [unit for unit, each in medians.items() if abs(each - peers) > DRIFTED])
     return typical

@@ -6,11 +6,12 @@ take no time at all or many days, have several lags, and end in one of several h
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Ints, Mask
+from edge_ne.trainer.core.arrays import Ints, Mask, median, quantile
 from edge_ne.trainer.core.names import end_name, parse_name, same_signal
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.confirm import is_sizeable
@@ -43,7 +44,7 @@ class Step(NamedTuple):
 
     @property
     def lag(self) -> Seconds:
-        return float(np.median(self.cases.answered))
+        return median(self.cases.answered)
 
 
 def propose_steps(pool: Pool, body: str) -> Iterator[Step]:
@@ -65,7 +66,7 @@ def nearest_followers(pool: Pool, body: str, bodies: Series) -> list[str]:
 
 def is_idle_time(pool: Pool, body: str, head: str, cases: Cases, share: float = _MOSTLY_IDLE) -> bool:
     """Whether a lag is only the uneven wait for the next cycle, which nobody has promised."""
-    if end_name(body) == head or np.quantile(cases.answered, 0.9) < share * pool.series(body).usual_gap:
+    if end_name(body) == head or quantile(cases.answered, 0.9) < share * pool.series(body).usual_gap:
         return False
     return not narrow_bands(cases.answered, 1, slack_for(cases.resolution))
 
@@ -74,14 +75,14 @@ def chance_test(pool: Pool, step: Step, needed: float) -> Test | None:
     """The count against chance, if it is at least `needed` in surprise."""
     lags, knowledge = step.cases.answered, pool.knowledge
     margin = slack_for(step.cases.resolution) / 2
-    low, high = (millis(each) for each in np.quantile(lags, [0.02, 0.98]) + np.array([-margin, margin]))
+    low, high = millis(quantile(lags, 0.02) - margin), millis(quantile(lags, 0.98) + margin)
 
     def track(name: str, series: Series) -> Track:
         cyclic = series.usual_gap <= 2 * knowledge.settings.burst_gap
         return Track(name, series.positions, series.times, series.keyed, None, cyclic)
 
     body, head = (
-        track(step.body, pool.turn(step.body, step.pairing.cue)),
+        track(step.body, pool.phase(step.body, step.pairing.cue)),
         track(step.heads[0], pool.series(*step.heads)),
     )
     test = Evidence(body, head, knowledge, 1000 * step.cases.times[0]).test(
@@ -92,8 +93,13 @@ def chance_test(pool: Pool, step: Step, needed: float) -> Test | None:
 
 def _screened(bodies: Series) -> Ints:
     """A seeded draw, since an even one could keep step with a cycle."""
-    settled = bodies.times.argsort()[:-1][-SAMPLE:]
-    return np.random.default_rng(0).permutation(settled)[:_BODIES_SCREENED]
+    settled = bodies.order[:-1][-SAMPLE:]
+    return settled[_draw(len(settled))]
+
+
+@cache
+def _draw(count: int) -> Ints:
+    return np.random.default_rng(0).permutation(count)[:_BODIES_SCREENED].copy()
 
 
 class _Followers:
@@ -101,9 +107,8 @@ class _Followers:
 
     def __init__(self, pool: Pool, body: str, bodies: Series, chosen: Ints) -> None:
         timeline, rank, starts = pool.timeline, pool.rank[body], bodies.positions[chosen]
-        # Events that came with no time are counted and not listed, so there may be no bodies at all.
-        later = np.r_[bodies.positions, np.full(_BODIES_IN_A_KEY, np.iinfo(np.int64).max)]
-        ends = np.minimum(later[chosen + (_BODIES_IN_A_KEY if bodies.keyed else 1)], starts + SAME_KEY)
+        later = bodies.padded.take(chosen + (_BODIES_IN_A_KEY if bodies.keyed else 1), mode="clip")
+        ends = np.minimum(later, starts + SAME_KEY)
         first, beyond = timeline.positions.searchsorted(starts), timeline.positions.searchsorted(ends)
         sizes = np.minimum(beyond - first, _EVENTS_SCREENED)
         events, whose = ranges(first, sizes), np.repeat(np.arange(len(chosen)), sizes)
@@ -162,7 +167,7 @@ def _alternatives(pool: Pool, body: str, first: str) -> Step | None:
     if not _is_owned(pool, first, bodies, covered):
         return None
     while len(heads) < MOST_HEADS:
-        settled = bodies.times < bodies.times.max()
+        settled = bodies.times < bodies.span[1]
         lacking = np.flatnonzero(~covered & settled & (bodies.times >= pool.series(*heads).start))
         for head in _Followers(pool, body, bodies, lacking[-_BODIES_SCREENED:]).commonest():
             own = _answered(bodies, pool.series(head))
@@ -188,4 +193,4 @@ def _answered(bodies: Series, heads: Series) -> Mask:
 
 
 def _is_owned(pool: Pool, head: str, bodies: Series, answered: Mask) -> bool:
-    return bool(answered.sum() >= _OWNED * (pool.series(head).times >= bodies.times.min()).sum())
+    return bool(answered.sum() >= _OWNED * (pool.series(head).times >= bodies.span[0]).sum())

@@ -3,9 +3,9 @@
 import numpy as np
 
 from edge_ne.trainer.core.arrays import Vectors
-from edge_ne.trainer.discovery.circles import load_of
 from edge_ne.trainer.discovery.confirm import MIN_SUPPORT
 from edge_ne.trainer.discovery.evidence import Track
+from edge_ne.trainer.discovery.partitions import load_of
 from edge_ne.trainer.discovery.windows import Windows
 from edge_ne.trainer.memory.knowledge import Knowledge
 
@@ -19,7 +19,7 @@ class Tracks:
 
     Attributes:
         latest: The time of the last onset of each type that comes often enough.
-        loads: How much of a circle each of those takes.
+        loads: How much of a partition each of those takes.
     """
 
     knowledge: Knowledge

@@ -1,6 +1,7 @@
 """The lag windows that discovery tries, and a cheap count of all of them at once."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -11,10 +12,14 @@ from edge_ne.trainer.core.arrays import Floats, Ints
 from edge_ne.trainer.core.settings import Settings
 from edge_ne.trainer.discovery.counting import ranges
 
+LEAST_PROMISE = 7.0
+"""A window with less is not worth counting."""
+LIKELY_PROMISE = 16.0
+"""On a real home, 1 in 100 of the pairs that have less than this make a rule."""
+
 _STEP = 0.05
 _SHARP_BINS = 4
 _BROAD_RATIOS = (2, 4, 9, np.inf)  # A window's end over its start. The last starts at once.
-_LEAST_PROMISE = 7.0
 _LAGS_AT_ONCE = 30_000  # They stay in the processor's cache.
 _MOST_LAGS = 1_000_000
 _FEWEST_BODIES = 100
@@ -72,6 +77,11 @@ class Windows:
         self._families = list(pairwise(accumulate((len(starts) for starts, _ in families), initial=0)))
         self.count = len(self._starts)
 
+    @cached_property
+    def _all(self) -> list[Window]:
+        edges = zip(self._edges[self._starts].tolist(), self._edges[self._ends].tolist(), strict=True)
+        return [self.window(*each, broad=at >= self._families[0][1]) for at, each in enumerate(edges)]
+
     def around(self, lag: float, broad: bool) -> Iterator[Window]:
         """The windows to try for a lag, in seconds, that the vectors propose."""
         centre = 1000 * lag
@@ -82,7 +92,9 @@ class Windows:
             reach = max(centre, self._knee) / 10
             yield self.window(centre - reach, centre + reach, broad)
 
-    def promising(self, bodies: Ints, timeline: Timeline) -> dict[int, Promise] | None:
+    def promising(
+        self, bodies: Ints, timeline: Timeline, least: float = LEAST_PROMISE
+    ) -> dict[int, Promise] | None:
         """For each type, the windows in which it follows these bodies most strikingly, best first.
 
         This counts every lag rather than one to one, so it only proposes. It gives None where
@@ -92,18 +104,17 @@ class Windows:
         if counts is None:
             return None
         promise = self._promise(counts, np.minimum(timeline.counts, len(bodies)))
-        rows = np.flatnonzero(promise.max(axis=0) >= _LEAST_PROMISE)
+        rows = np.flatnonzero(promise.max(axis=0) >= least)
         promise = promise[:, rows]
         best = np.array([first + promise[first:beyond].argmax(axis=0) for first, beyond in self._families])
-        strengths, sharp = promise[best, np.arange(len(rows))].T.tolist(), self._families[0][1]
-        lows, highs = self._edges[self._starts].tolist(), self._edges[self._ends].tolist()
+        strengths = promise[best, np.arange(len(rows))].T.tolist()
         return {
             row: Promise(
                 max(strength),
                 [
-                    self.window(lows[at], highs[at], at >= sharp)
+                    self._all[at]
                     for each, at in sorted(zip(strength, places, strict=True), reverse=True)
-                    if each >= _LEAST_PROMISE
+                    if each >= least
                 ],
             )
             for row, strength, places in zip(rows.tolist(), strengths, best.T.tolist(), strict=True)

@@ -115,4 +115,7 @@ class Census:
             )
             if (name := next(able, None)) and len(types) < _MOST_CANDIDATES and len(thing.onsets_of(name)):
                 types[name] = thing
-        return Witnesses(types, self.now)
+        since = min(
+            (thing.onsets[0] for thing in self.things.values() if len(thing.onsets)), default=self.now
+        )
+        return Witnesses(types, since, self.now)

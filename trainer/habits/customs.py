@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cache
-from statistics import fmean
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from edge_ne.trainer.core.arrays import Floats, Ints, Mask
+from edge_ne.trainer.core.arrays import Floats, Ints, Mask, median
 from edge_ne.trainer.core.timetext import DAY, EPOCH_WEEKDAY, HOUR, Seconds
 from edge_ne.trainer.limits.cases import DEPENDABLE
 
@@ -86,7 +85,7 @@ def fitted(custom: Custom, local: Floats, days: Ints) -> Custom:
     near = offsets[np.abs(offsets) <= max(custom.leeway, 2 * _CORE)]
     if not len(near):
         return replace(custom, kept=0, days=len(days))
-    shift, spread = float(np.median(near)), float(np.std(near))
+    shift, spread = median(near), float(np.std(near))
     leeway = round(max(_CLOCKS_CHANGE + 2 * spread, 5 * spread))
     kept = int((np.abs(offsets - shift) <= leeway).sum())
     return Custom(custom.weekdays, round(custom.at + shift) % DAY, leeway, kept, len(days))
@@ -94,12 +93,10 @@ def fitted(custom: Custom, local: Floats, days: Ints) -> Custom:
 
 def _stands_out(custom: Custom, local: Floats, days: Ints) -> bool:
     """A sensor that is busy all morning is not keeping to half past seven."""
-
-    def share(shift: Seconds) -> float:
-        return float((np.abs(custom.offsets(local + shift, days)) <= _CORE / 2).mean())
-
     shifts = np.arange(_CORE, _SURROUNDINGS, _CORE) + _CORE / 2
-    core, chance = share(0), max(fmean(map(share, (*shifts, *-shifts))), _LEAST_CHANCE)
+    middles = days * DAY + custom.at + np.concatenate([[0], shifts, -shifts])[:, None]
+    is_busy = local.searchsorted(middles + _CORE / 2, "right") > local.searchsorted(middles - _CORE / 2)
+    core, chance = is_busy[0].mean(), max(is_busy[1:].mean(), _LEAST_CHANCE)
     return bool(
         core >= _IN_THE_CORE and chance <= _STANDS_OUT and -np.log(chance) * core * len(days) >= _SURPRISE
     )

@@ -8,7 +8,7 @@ from datetime import tzinfo
 
 import numpy as np
 
-from edge_ne.trainer.core.arrays import Floats
+from edge_ne.trainer.core.arrays import Floats, median, quantile
 from edge_ne.trainer.core.names import is_ending
 from edge_ne.trainer.core.timetext import DAY, HOUR
 from edge_ne.trainer.discovery.routines import local_seconds
@@ -34,7 +34,7 @@ def is_mechanical(times: Floats) -> bool:
     """Whether a type comes at a steady pace, or at the same second of the day."""
     gaps = np.diff(times[-10 * FEWEST_CASES :])
     if len(gaps) >= FEWEST_CASES:
-        short, long = np.quantile(gaps, [0.1, 0.9])
+        short, long = quantile(gaps, 0.1), quantile(gaps, 0.9)
         if long <= _STEADY * short and long < DAY / 4:
             return True
     earlier = times[times < times[-1] - DAY + _PUNCTUAL] if len(times) else times
@@ -53,7 +53,7 @@ def signs_of_life(things: Collection[Thing], zone: tzinfo) -> frozenset[str]:
     if 2 * len(diurnal) < len(onsets) and len(diurnal) < _SEVERAL:
         return frozenset()
     company = np.sort(np.concatenate([onsets[name] for name in diurnal]))
-    if np.median(np.unique(np.unique(company // SLOT) * SLOT // DAY, return_counts=True)[1]) < _LIVED_IN:
+    if median(np.unique(np.unique(company // SLOT) * SLOT // DAY, return_counts=True)[1]) < _LIVED_IN:
         return frozenset()
     alone = {}
     for name, times in onsets.items():
@@ -82,9 +82,9 @@ def _resting_at_night(onsets: dict[str, Floats], zone: tzinfo) -> set[str]:
 
 def _aloneness(times: Floats, company: Floats, own: Floats) -> float:
     def lonely(times: Floats) -> float:
-        edges = times - _TOGETHER, times + _TOGETHER
-        near = np.diff(company.searchsorted(edges), axis=0) - np.diff(own.searchsorted(edges), axis=0)
-        return float(((near == 0).sum() + 1) / (len(times) + 1))
+        edges = times + np.array([[-_TOGETHER], [_TOGETHER]])
+        others_before, others_after = company.searchsorted(edges) - own.searchsorted(edges)
+        return (int(np.count_nonzero(others_before == others_after)) + 1) / (len(times) + 1)
 
-    around = np.r_[times - DAY, times + DAY]
+    around = np.append(times - DAY, times + DAY)
     return lonely(times) / lonely(around[(around > company[0]) & (around < company[-1])])

@@ -41,6 +41,7 @@ class Thing:
         self._knowledge, self._breaks, self._most = knowledge, breaks, most
         self.names, self.signal = tuple(names), parse_name(names[0]).signal
         self.now = knowledge.newest / 1000
+        self._spells: dict[str, Cases] = {}
         self._onsets: dict[str, Floats] = {}
 
     @property
@@ -88,15 +89,20 @@ class Thing:
 
     def spells(self, name: str) -> Cases:
         """How long it stayed in one state, each time that it has left it."""
+        if name not in self._spells:
+            self._spells[name] = self._measure_spells(name)
+        return self._spells[name]
+
+    def _measure_spells(self, name: str) -> Cases:
         (times, states), state = self.raw, self.names.index(name)
-        changes = np.flatnonzero(np.diff(states, prepend=-1))
+        changes = np.concatenate([states[:1] >= 0, states[1:] != states[:-1]]).nonzero()[0]
         own = np.flatnonzero(states[changes[:-1]] == state)
         starts, ends = times[changes[own]], times[changes[own + 1]]
         if len(times) and len(self.names) == 2:
             # Of a burst only the first event is known, so these err on the long side.
             began, ended = self.onsets_of(name), self.onsets_of(self.names[1 - state])
             ended = ended[(ended < times[0]) & (ended > began.min(initial=np.inf))]
-            starts, ends = np.r_[began[began.searchsorted(ended) - 1], starts], np.r_[ended, ends]
+            starts, ends = np.append(began[began.searchsorted(ended) - 1], starts), np.append(ended, ends)
         kept = self.was_ordinary(starts, ends)
         return Cases.of(starts[kept], (ends - starts)[kept])
 

@@ -26,24 +26,28 @@ def slots_of(times: Floats) -> Ints:
     return np.concatenate([slots[:1], slots[1:][slots[1:] != slots[:-1]]])
 
 
-def silence(weights: Mapping[str, float], slots: Mapping[str, Ints], start: Seconds, end: Seconds) -> Floats:
+def silence(
+    weights: Mapping[str, float], times: Mapping[str, Floats], start: Seconds, end: Seconds
+) -> Floats:
     """What each slot adds that lies wholly between two times. The surest witness in it counts."""
     first, beyond = int(start // SLOT) + 1, int(end // SLOT)
     added = np.zeros(max(beyond - first, 0))
-    for name, weight in weights.items():
-        own = slots[name]
-        active = own[own.searchsorted(first) : own.searchsorted(beyond)] - first
-        added[active] = np.maximum(added[active], weight)
+    if weights:
+        slots = (np.concatenate([times[name] for name in weights]) / SLOT).astype(np.int64) - first
+        each = np.array(list(weights.values())).repeat([len(times[name]) for name in weights])
+        inside = (slots >= 0) & (slots < len(added))
+        np.maximum.at(added, slots[inside], each[inside])
     return added
 
 
 class Witnesses:
-    """The types that may bear witness, each with its thing."""
+    """The types that may bear witness, each with its thing. No thing was heard before `since`."""
 
-    def __init__(self, types: Mapping[str, Thing], now: Seconds) -> None:
+    def __init__(self, types: Mapping[str, Thing], since: Seconds, now: Seconds) -> None:
         self._types, self._now = types, now
         self._slots = {name: slots_of(thing.onsets_of(name)) for name, thing in types.items()}
-        self._first = int((now - LOOK_BACK) // SLOT)
+        self._times: dict[str, Floats] = {name: slots * float(SLOT) for name, slots in self._slots.items()}
+        self._first = int(max(now - LOOK_BACK, since) // SLOT)
 
     @cached_property
     def _active(self) -> Floats:
@@ -68,12 +72,12 @@ class Witnesses:
     def pace(self, weights: Mapping[str, float]) -> float:
         """What a second adds to a silence, on average."""
         start = min(float(self._slots[name][0]) for name in weights) * SLOT - 1
-        return float(silence(weights, self._slots, start, self._now).sum()) / max(self._now - start, SLOT)
+        return float(silence(weights, self._times, start, self._now).sum()) / max(self._now - start, SLOT)
 
     def rests(self, thing: Thing, weights: Mapping[str, float]) -> Cases:
         """The silences that have ended, of those that lasted a while."""
         times = thing.onsets
-        running = np.r_[0, silence(weights, self._slots, times[0], self._now).cumsum()]
+        running = np.r_[0, silence(weights, self._times, times[0], self._now).cumsum()]
         slots = (times // SLOT - times[0] // SLOT).astype(np.int64)
         long = np.flatnonzero(np.diff(slots) > _RESTED)
         long = long[thing.was_ordinary(times[long], times[long + 1])]

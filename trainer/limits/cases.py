@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Cases:
     def __getitem__(self, which: slice | Mask) -> "Cases":
         return Cases(self.times[which], self.values[which], self.waits[which], self.resolution)
 
-    @property
+    @cached_property
     def answered(self) -> Floats:
         return self.values[np.isfinite(self.values)]
 
@@ -67,4 +68,6 @@ class Cases:
         for time, lag in zip(self.times.tolist(), self.values.tolist(), strict=True):
             if time >= free and lag < math.inf:
                 free, count = time + lag, count + 1
-        return count >= FEWEST_CASES // 2
+            if count >= FEWEST_CASES // 2:
+                return True
+        return False

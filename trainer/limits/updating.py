@@ -35,6 +35,7 @@ class FitOptions:
         allowance: The needless alerts a day for the tail of each.
         accepted: The ids of the watches whose trouble the owner has accepted as normal.
         is_freezing: The site is being frozen, so all that has been heard is learned first.
+        faulty: The types whose sensors chatter or are dead. No link is learned from them meanwhile.
     """
 
     allowance: float
@@ -42,6 +43,7 @@ class FitOptions:
     frozen: bool = False
     is_freezing: bool = False
     accepted: frozenset[str] = frozenset()
+    faulty: frozenset[str] = frozenset()
 
     @property
     def may_learn(self) -> bool:

@@ -95,7 +95,7 @@ class History:
         end = bisect_right(self.times, time)
         if self.keys is None or (end and self.keys[end - 1] == key):
             return self.times[end - 1] if end and self._key(end - 1) == key else None
-        found = np.flatnonzero(np.frombuffer(self.keys[:end], np.int64) == key)
+        found = (np.frombuffer(self.keys, np.int64, end) == key).nonzero()[0]
         return self.times[found[-1]] if len(found) else None
 
     def add(self, time: int, key: int) -> None:

@@ -6,6 +6,7 @@ vectors, burst merging and exact counting all respect keys by working on positio
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -19,6 +20,7 @@ _STEADY_GAPS = 10
 _ENDLESS_GAPS = 120
 
 
+@lru_cache(1024)
 def key_hash(key: str | None) -> int:
     """BLAKE2b-64 of the key without its two lowest bits, or 0 for no key."""
     if key is None:

@@ -91,13 +91,14 @@ class Silent(Kind[Gap]):
             start = site.at_home_since(start, now)
             if now < (soonest := start + watch.longest_rest / FAR):
                 return Pending(since, max(soonest, now + SLOT))
-            slots = {each: slots_of(site.onsets(each, start)) for each in watch.witnesses}
+            heard = {each: site.onsets(each, start) for each in watch.witnesses}
             # A rest that is longer than any before needs less of the witnesses' word, and a short one more.
             length = min((now - start) / max(MARGIN * watch.longest_rest, 1), FAR)
-            amount = float(silence(watch.witnesses, slots, start, now).sum())
+            amount = float(silence(watch.witnesses, heard, start, now).sum())
             if amount * length < watch.limit:
-                wait = (watch.limit / FAR - amount) / max(watch.witnesses.values())
+                wait = _slots_until_limit(watch, amount, now - start)
                 return Pending(since, math.ceil(now / SLOT + max(wait, 1)) * SLOT)
+            slots = {each: slots_of(times) for each, times in heard.items()}
         elif now < start + watch.limit:
             return Pending(since, start + watch.limit)
         last = last if last > -math.inf else start
@@ -136,6 +137,15 @@ class Silent(Kind[Gap]):
 
     def recovery(self, watch: Gap, finding: Finding, moment: Moment) -> str:
         return f"{watch.signal} has been heard again"
+
+
+def _slots_until_limit(watch: Gap, amount: float, seconds: float) -> float:
+    """The fewest after which amount times length could reach the limit, since both grow as it waits."""
+    surest = max(watch.witnesses.values())
+    added, passed = amount / surest + 1, seconds / SLOT
+    needed = watch.limit / surest * MARGIN * watch.longest_rest / SLOT
+    both = (math.sqrt((added - passed) ** 2 + 4 * needed) - added - passed) / 2
+    return max(both, (watch.limit / FAR - amount) / surest)
 
 
 def _is_steady(gaps: Cases) -> bool:

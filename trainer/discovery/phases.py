@@ -1,4 +1,4 @@
-"""Telling apart the turns of a type that comes several times in one cycle, by what goes just before each.
+"""Telling apart the phases of a type that comes several times in one cycle, by what goes just before each.
 
 A drive that runs out and back has two lags to its next event, and a limit that covers both misses much.
 """
@@ -15,23 +15,23 @@ from edge_ne.trainer.limits.cases import FEWEST_CASES, SAMPLE, slack_for
 
 _EVENTS_BEFORE = 3
 _CUES_TRIED = 12
-_FEWEST, _MOST = 0.1, 0.8  # of the type's events, for one turn
-_CLEAR_GAP = 0.25  # in the log, between the lags from a cue to its own turn and to any other
+_FEWEST, _MOST = 0.1, 0.8  # of the type's events, for one phase
+_CLEAR_GAP = 0.25  # in the log, between the lags from a cue to its own phase and to any other
 _HEADS_TRIED = 6
 
 
-def propose_turns(pool: Pool, body: str) -> Iterator[list[Step]]:
-    """For each turn, the steps that follow it, nearest first."""
+def propose_phases(pool: Pool, body: str) -> Iterator[list[Step]]:
+    """For each phase, the steps that follow it, nearest first."""
     if pool.series(body).keyed:
         return
     taken: set[int] = set()
     for cue in sorted(_cues(pool, body), key=lambda cue: cue.within):
-        turn = pool.turn(body, cue)
-        if len(taken.intersection(turn.times.tolist())) > _FEWEST * len(turn):
+        phase = pool.phase(body, cue)
+        if len(taken.intersection(phase.times.tolist())) > _FEWEST * len(phase):
             continue
-        taken.update(turn.times.tolist())
+        taken.update(phase.times.tolist())
         steps = []
-        for head in nearest_followers(pool, body, turn)[:_HEADS_TRIED]:
+        for head in nearest_followers(pool, body, phase)[:_HEADS_TRIED]:
             pairing = Pairing(floor_between(pool, body, head), cue=cue)
             if holds(cases := pool.cases(body, [head], pairing)[-SAMPLE:]):
                 steps.append(Step(body, (head,), pairing, cases))

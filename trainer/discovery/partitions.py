@@ -1,7 +1,7 @@
 """Which types have all their lags to one another counted exactly.
 
 That finds faint rules which the vectors miss, but its cost grows with the square of the types. So it is
-done within *circles* of a bounded size. A small site is one circle. On a large one the rules that the
+done within *partitions* of a bounded size. A small site is one partition. On a large one the rules that the
 vectors have found show which types belong together, and the room that is left goes to the rarest, which
 cost least and which the vectors see worst.
 """
@@ -12,13 +12,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from edge_ne.trainer.discovery.evidence import Track
 from edge_ne.trainer.discovery.windows import MOST_LAGS_A_BODY
 
-_MOST_TYPES, _MOST_ONSETS = 1000, 300_000  # of a circle, for time and for memory
-_COMMUNITY = 8  # types that rules tie together. Fewer are not worth another circle.
+_MOST_TYPES, _MOST_ONSETS = 1000, 300_000  # of a partition, for time and for memory
+_COMMUNITY = 8  # types that rules tie together. Fewer are not worth another partition.
 _TIED = 10  # A type in a rule goes before those that are up to this many times rarer.
 
 
 def load_of(track: Track, longest_lag: int) -> float:
-    """The share of a circle that its events take. Keyed events meet only those of their own key."""
+    """The share of a partition that its events take. Keyed events meet only those of their own key."""
     density = 0 if track.keyed else min(2 * longest_lag / max(track.span[1] - track.span[0], 1), 1)
     return max(len(track) / _MOST_ONSETS, len(track) * density / MOST_LAGS_A_BODY)
 
@@ -27,9 +27,9 @@ def fit_in_one(loads: Iterable[float]) -> bool:
     return sum(max(each, 1 / _MOST_TYPES) for each in loads) <= 1
 
 
-def circles(loads: Mapping[str, float], ties: Iterable[tuple[str, str]]) -> list[list[str]]:
+def partitions(loads: Mapping[str, float], ties: Iterable[tuple[str, str]]) -> list[list[str]]:
     """
-    >>> circles({"a": 0.6, "b": 0.3, "c": 0.3, "d": 0.1}, [("a", "b")])
+    >>> partitions({"a": 0.6, "b": 0.3, "c": 0.3, "d": 0.1}, [("a", "b")])
     [['b', 'a', 'd']]
     """
     shares = {name: max(each, 1 / _MOST_TYPES) for name, each in loads.items()}
