@@ -1,5 +1,6 @@
-"""`benchmark discovery`, `detection`, `speed`, `archive`, `faults` and `soak`."""
+"""`benchmark discovery`, `detection`, `speed`, `backtest`, `growth`, `archive`, `faults` and `soak`."""
 
+import shlex
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,8 @@ from edge_ne.commands.output import AsJson, Plot, cell, print_json, print_table,
 from edge_ne.trainer.core.errors import EdgeNeError
 
 benchmark = typer.Typer()
+
+Beside = Annotated[str, typer.Option(metavar="COMMAND", help="Another edge-ne, to run in the same way.")]
 
 
 @benchmark.command()
@@ -87,6 +90,46 @@ def speed(
             say(f"Skipped {reason}.")
     if plot:
         plot_speed(report, plot)
+
+
+@benchmark.command()
+def backtest(
+    data: Annotated[list[Path], typer.Option(help="A log. Repeatable.")],
+    beside: Beside = "",
+    rules: Annotated[bool, typer.Option(help="Also count how many of train's rules it ends with.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Count the processor time of `backtest`, beside another edge-ne."""
+    from edge_ne.benchmarks.speed.backtests import rules_kept, time_backtest
+
+    timings, kept = [], []
+    with progress_bar() as progress:
+        for done, log in enumerate(data):
+            progress(str(log), done, len(data))
+            timings.append(time_backtest(log, shlex.split(beside)))
+            kept += [rules_kept(log)] if rules else []
+    if as_json:
+        print_json({"timings": timings, "rules": kept})
+    else:
+        print_table(timings)
+        print_table(kept)
+
+
+@benchmark.command()
+def growth(
+    beside: Beside = "",
+    scale: Annotated[float, typer.Option(min=0.1, help="Times the usual size of each site.")] = 1.0,
+    as_json: AsJson = False,
+) -> None:
+    """See how much longer `backtest` takes with ten times the events, keys, watches or incidents."""
+    from edge_ne.benchmarks.speed.backtests import SITES, measure_growth
+
+    rows = []
+    with progress_bar() as progress:
+        for done, site in enumerate(SITES):
+            progress(f"Ten times the {site}", done, len(SITES))
+            rows.append(measure_growth(site, shlex.split(beside), scale))
+    print_json(rows) if as_json else print_table(rows)
 
 
 @benchmark.command()
