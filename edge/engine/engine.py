@@ -329,14 +329,14 @@ class Engine:
         self._frozen = state.knowledge.frozen(self._frozen, news)
         self._schedule.note_study(state.knowledge.events, self.types, thorough=thorough)
         watches, alerts, site = self.watching.watches(), self.config.alerts, state.site
-        findings = (condition.finding for _, condition in self.watching.evaluator.firing())
+        findings = (each.finding for _, each in self.watching.evaluator.firing() if each.finding)
         options = FitOptions(
             allowance=allowance(alerts.budget, (each for kind in watches.values() for each in kind.values())),
             new_normal_after=alerts.new_normal_after,
             frozen=site.frozen,
             is_freezing=site.is_freezing,
             accepted=frozenset(site.renewals),
-            faulty=frozenset(name for each in findings if each for name in each.unsound),
+            faulty=frozenset(name for each in findings if each.quantity == "count" for name in each.unsound),
         )
         record = self.watching.site
         return Study(

@@ -60,6 +60,9 @@ class Linker:
         self._by_body: dict[str, dict[str, Link]] = defaultdict(dict)
         if options.is_freezing:
             memory.tried.clear()
+        mended = [name for name, time in memory.sound_from.items() if time == math.inf]
+        memory.sound_from |= dict.fromkeys(mended, pool.knowledge.newest / 1000)
+        memory.sound_from |= dict.fromkeys(options.faulty, math.inf)
         for link in known.values():
             if kept := self._keep_up(link):
                 self._add(kept)
@@ -186,6 +189,7 @@ class Linker:
         memory.judged[link.id] = events
         memory.stale.add(link.id)
         cases = self._pool.cases(link.body, link.heads, link.pairing, link.baseline.limit)
+        cases = cases if link.id in options.accepted else self._sound(cases, *link.names)
         if options.is_freezing and events > FEWEST_CASES:
             return None
         if link.is_stated:  # It is found again from the events, once there are enough.
@@ -193,9 +197,16 @@ class Linker:
         baseline = learn(link.id, link.baseline, cases, LAG, options)
         return replace(link, baseline=baseline) if baseline else None
 
+    def _sound(self, cases: Cases, *names: str) -> Cases:
+        """Those since these types' sensors last chattered, which looks like a precise machine."""
+        known = self._memory.sound_from
+        times = [known[name] for name in names if name in known]
+        return cases[cases.times >= max(times)] if times else cases
+
     def _candidate(self, step: Step) -> Link | None:
         id_, own = rule_id(step.body, *step.heads), self._by_body[step.body]
-        if not self._options.faulty.isdisjoint((step.body, *step.heads)):
+        step = step._replace(cases=self._sound(step.cases, step.body, *step.heads))
+        if not holds(step.cases):
             return None
         if id_ in self.links or is_idle_time(self._pool, step.body, step.heads[0], step.cases):
             return None
@@ -281,6 +292,7 @@ class LinkMemory:
         self.judged: dict[str, int] = {}
         self.rules: dict[str, Rule | None] = {}
         self.stale: set[str] = set()
+        self.sound_from: dict[str, float] = {}  # Infinite while a type chatters.
 
 
 def _steps_of(pool: Pool, bodies: Sequence[str]) -> Iterator[list[Step]]:

@@ -8,6 +8,8 @@ from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import msgspec
+
 from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.site.record import Record
 from edge_ne.edge.watches.alert import Finding, keyed
@@ -56,7 +58,7 @@ def is_enough(cases: Cases) -> bool:
     return len(cases) >= FEWEST and cases.days >= FEWEST_DAYS - 1  # They then touch that many days.
 
 
-class Moment(NamedTuple):
+class Moment(msgspec.Struct, frozen=True, gc=False):
     """Why a watch is measured `now`: an `event` of that `time`, a wait's `outcome`, or else its deadline.
 
     Attributes:

@@ -8,6 +8,8 @@
 """
 
 import math
+from functools import reduce
+from operator import or_
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -119,8 +121,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True):
         return round(self.cycle / DAY / tail.probability(math.log(value + self.slack)), 1)
 
     def outside(self, values: Floats) -> Mask:
-        inside: Mask = np.any([(values >= band.low) & (values <= band.high) for band in self.bands], axis=0)
-        return ~inside
+        return ~reduce(or_, ((values >= band.low) & (values <= band.high) for band in self.bands))
 
     def nearest(self, value: float) -> Band:
         if len(self.bands) == 1:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from edge_ne.trainer.core.arrays import Mask
+from edge_ne.trainer.core.arrays import Mask, median
 from edge_ne.trainer.core.timetext import DAY, Seconds
 from edge_ne.trainer.limits.bands import MARGIN
 from edge_ne.trainer.limits.baseline import FAR, PROVEN, Baseline, Shape, fit
@@ -35,7 +35,7 @@ class FitOptions:
         allowance: The needless alerts a day for the tail of each.
         accepted: The ids of the watches whose trouble the owner has accepted as normal.
         is_freezing: The site is being frozen, so all that has been heard is learned first.
-        faulty: The types whose sensors chatter or are dead. No link is learned from them meanwhile.
+        faulty: The types whose sensors chatter, which teaches no link.
     """
 
     allowance: float
@@ -73,7 +73,7 @@ def has_drifted(baseline: Baseline, cases: Cases, count: int = FEWEST_CASES) -> 
     latest = cases[-count:].answered.tolist()
     if not baseline.tolerance or len(latest) < count:
         return False
-    return abs(float(np.median([baseline.offset(value) for value in latest]))) > baseline.tolerance
+    return abs(median([baseline.offset(value) for value in latest])) > baseline.tolerance
 
 
 def _updated(old: Baseline, cases: Cases, shape: Shape, options: FitOptions) -> Baseline:
@@ -106,7 +106,7 @@ def _updated(old: Baseline, cases: Cases, shape: Shape, options: FitOptions) -> 
 def _faults(old: Baseline, cases: Cases, shape: Shape) -> Mask:
     outside = old.outside(cases.values)
     # A run of them is a fault in any record, and so is one that may be the start of a run.
-    padded = np.r_[outside, np.ones(RECURRING - 1, bool)]
+    padded = np.append(outside, np.ones(RECURRING - 1, bool))
     runs = np.convolve(padded, np.ones(RECURRING), "valid") == RECURRING
     faults: Mask = np.convolve(runs, np.ones(RECURRING))[: len(cases)] > 0
     has_seen_a_week = old.days >= WEEK and old.cases >= FEWEST_CASES and not old.outliers

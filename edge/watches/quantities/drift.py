@@ -7,12 +7,13 @@ from edge_ne.edge.watches.alert import Finding
 from edge_ne.edge.watches.base import NORMAL, Firing, Kind, Moment, TrainingData, Verdict
 from edge_ne.edge.watches.links import Link
 from edge_ne.edge.watches.outcomes import Result
+from edge_ne.trainer.core.arrays import median
 from edge_ne.trainer.core.names import is_ending, say_state
 from edge_ne.trainer.core.timetext import say_duration
 from edge_ne.trainer.discovery.rules import rule_id
 from edge_ne.trainer.habits.things import Thing
-from edge_ne.trainer.limits.baseline import Shape
-from edge_ne.trainer.limits.cases import FEWEST_CASES
+from edge_ne.trainer.limits.baseline import FAR, Shape
+from edge_ne.trainer.limits.cases import FEWEST_CASES, SAMPLE
 from edge_ne.trainer.limits.updating import GROWTH, learn
 
 _SHORTEST_RUN = 60  # seconds. A motion sensor's hold time is no run.
@@ -46,6 +47,8 @@ class Drift(Kind[Link]):
         link = data.links.get(rule_id(*(data.pool.units.split(name)[0] for name in names)))
         cases, id_ = thing.spells(names[0]), rule_id(cls.name, *names)
         if (link and link.baseline.precise) or not (known or len(cases) >= FEWEST_CASES):
+            return
+        if not known and median(cases.values[-SAMPLE:]) < _SHORTEST_RUN / FAR:  # It is not worth fitting.
             return
         baseline = learn(id_, known.baseline if known else None, cases, Shape(drifts=True), data.options)
         if baseline and baseline.tolerance and baseline.usual >= _SHORTEST_RUN:
