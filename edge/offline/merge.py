@@ -35,6 +35,11 @@ def merge(sources: Sequence[Path], folder: Path, config: Config, progress: Progr
     parts = {source: _read(source) for source in sources}
     with Store(folder, write=True) as store:
         state = store.open_state(config)
+        if (
+            not (state.knowledge.events or config.timezone)
+            and len(zones := {each.site.timezone for each in parts.values()}) == 1
+        ):
+            state.site.timezone = zones.pop() or "UTC"
         with refusing_duplicates(state.knowledge):
             before, notes = state.knowledge.events, add_states(state, folder, parts)
         engine = start_engine(state, state.completing(config), store.models)

@@ -215,4 +215,6 @@ def _tolerance(baseline: Baseline, ordered: Floats) -> float:
     offsets = np.sort(np.abs(np.log((ordered[:, None] + baseline.slack) / usual)).min(axis=1))
     deviation = quantile(offsets, 0.9) / 1.645  # As for a normal distribution.
     tolerance = max(DRIFTED, 2 * deviation, math.log1p(baseline.slack / usual[-1] / 2))
+    if baseline.precise:  # A shift that leaves it far from its limit is no wear.
+        tolerance = max(tolerance, baseline.offset(baseline.limit, baseline.bands[-1]) / 2)
     return round(tolerance, 4) if baseline.precise or tolerance <= _LOOSEST else 0.0

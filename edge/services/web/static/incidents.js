@@ -7,6 +7,8 @@ import { badge, breakable, name, when } from "./parts.js";
 import { alertKind, clock, count, counted, dated, day, now, sentence, site } from "./words.js";
 
 const MOST_NAMED = 8;
+const ENDINGS = { accepted: "accepted as normal", new_normal: "now normal", retired: "no longer watched", expired: "closed" };
+
 const isSnoozed = (incident) => Date.parse(incident.snoozed_until) > now();
 
 function timeline({ timeline: moments, kind }) {
@@ -53,10 +55,12 @@ export const incidents = {
   row: (incident) => html("div", "",
     html("p", "spread",
       html("span", "badges",
-        badge(incident.state === "open" ? "bad" : "", alertKind(incident.kind)[1]),
+        badge(incident.state === "open" && incident.severity !== "info" ? "bad" : "", alertKind(incident.kind)[1]),
+        incident.severity !== "warning" && badge(incident.severity === "critical" ? "bad" : "", incident.severity),
+        incident.muted && badge("", "muted"),
         incident.alerts > 1 && badge("", counted(incident.alerts, "alert")),
         incident.state === "closed"
-          ? badge("good", incident.accepted ? "accepted as normal" : "over")
+          ? badge("good", ENDINGS[incident.ending] ?? "over")
           : [incident.acknowledged && badge("good", "acknowledged"), isSnoozed(incident) && badge("odd", `snoozed until ${dated(incident.snoozed_until)}`)]),
       when(incident.opened)),
     html("p", "cause", breakable(incident.message))),
