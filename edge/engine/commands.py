@@ -11,7 +11,7 @@ from edge_ne.edge.site.controls import Mode
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.timetext import DAY, Seconds
 from edge_ne.trainer.embedding.scorer import Scorer
-from edge_ne.trainer.memory.knowledge import Model, Overlap
+from edge_ne.trainer.memory.overlap import Model, Overlap
 
 _LONGEST_STAY = 366 * DAY  # So that it is not forgotten for ever.
 

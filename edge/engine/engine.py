@@ -405,16 +405,15 @@ class Engine:
     def _study_afresh(self) -> None:
         """After the state was changed by other means than events."""
         state, knowledge = self.state, self.state.knowledge
-        names = knowledge.names()
-        self.types, self.is_behind = len(names), False
+        self.types, self.is_behind = knowledge.count_types(), False
         self.analyst = Analyst(state.learned, self.config, self.scorer, self.priors)
-        self._news = dict.fromkeys(names, EVER)
+        self._news = dict.fromkeys(knowledge.learned_names(), EVER)
         self._frozen = None
-        self._inherited = sum(map(knowledge.is_inherited, names))
+        self._inherited = knowledge.count_inherited()
         self._room = self._inherited + self.config.limits.types
         self._guesses = [guess for guess in self._guesses if guess.body in knowledge]
         link_stated_rules(state)
-        self.watching.find_units(names, afresh=True)
+        self.watching.find_units(knowledge, afresh=True)
         self.watching.adopt(self.watching.watches())
         self._arm()
 

@@ -111,11 +111,6 @@ def learned_rules(model: Model | None) -> list[Rule]:
     return [rule for rule in model.rules if not rule.manual] if model else []
 
 
-def for_any_version(rules: Iterable[Rule]) -> list[Rule]:
-    """Without the rules with several heads, which an older edge-ne would refuse. Links carry those."""
-    return [rule for rule in rules if not rule.alternatives]
-
-
 def own_rules(state: State) -> list[Rule]:
     """The rules that the state would hold without its model."""
     brought = {_count(rule) for rule in learned_rules(state.knowledge.model)}

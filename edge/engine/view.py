@@ -13,7 +13,7 @@ import msgspec
 from edge_ne.edge.engine import overview
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.failures import Failure
-from edge_ne.edge.engine.models import for_any_version, own_rules
+from edge_ne.edge.engine.models import own_rules
 from edge_ne.edge.engine.queries import Answer, answer
 from edge_ne.edge.engine.state import Site, State
 from edge_ne.edge.engine.study import prior_of
@@ -258,9 +258,7 @@ class EngineView:
     def own_learning(self) -> State:
         """A copy of all that has been learned, with the rules that it would hold without its model."""
         state = self._state
-        return State(
-            state.knowledge.frozen(), learned=for_any_version(own_rules(state)), rejected=state.rejected
-        )
+        return State(state.knowledge.frozen(), learned=own_rules(state), rejected=state.rejected)
 
     def state_of(self, *names: str) -> State:
         """A copy of the state that holds only these types' events."""

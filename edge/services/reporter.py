@@ -16,6 +16,7 @@ from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
 
 _STATUS_EVERY = 1.0
 _LARGEST_RULES_PAYLOAD = 1_000_000  # mosquitto 2.1 refuses packets over 2 MB.
+_MOST_RULES = _LARGEST_RULES_PAYLOAD // 300  # No rule takes fewer bytes, so no more can fit.
 _MOST_QUERIES_A_SECOND = 200
 
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_TEXT_LENGTH)]
@@ -48,7 +49,9 @@ class Reporter(Service):
         if self._revision != self._daemon.view.revision:
             self._revision = self._daemon.view.revision
             view = self._daemon.view
-            rules = [msgspec.json.encode(rule) for rule in listed(view.rules(), view.alerting())]
+            rules = [
+                msgspec.json.encode(rule) for rule in listed(view.rules()[:_MOST_RULES], view.alerting())
+            ]
             room = min(self._link.room(self._daemon.topic("rules")) - 1, _LARGEST_RULES_PAYLOAD)
             fitting = bisect_right(list(accumulate(len(rule) + 1 for rule in rules)), room)
             self._retain("rules", b"[" + b",".join(rules[:fitting]) + b"]")

@@ -83,10 +83,16 @@ class Controls(msgspec.Struct):
     def apply(self, learned: Iterable[Rule], manual: Iterable[Rule]) -> list[Rule]:
         """The rules as users see them, best first. One written by hand stands in for the learned one."""
         rules = {rule.id: rule for rule in (*learned, *manual)}.values()
-        return [
-            replace(rule, muted=is_named(rule, self.muted), pinned=is_named(rule, self.pinned))
-            for rule in sorted(rules, key=rank)
-        ]
+        return [self._marked(rule) for rule in sorted(rules, key=rank)]
+
+    def _marked(self, rule: Rule) -> Rule:
+        """Most rules stay as they are, and are not copied."""
+        muted, pinned = is_named(rule, self.muted), is_named(rule, self.pinned)
+        return (
+            rule
+            if (muted, pinned) == (rule.muted, rule.pinned)
+            else replace(rule, muted=muted, pinned=pinned)
+        )
 
 
 def is_named(rule: Rule, chosen: set[str]) -> bool:

@@ -26,8 +26,6 @@ from edge_ne.trainer.memory.origin import FileRead, Origin
 from edge_ne.trainer.memory.outages import Outages
 from edge_ne.trainer.memory.overlap import Model, Overlap, find_overlap, id_in
 
-__all__ = ["REMEMBERED_IDS", "Knowledge", "Model", "Overlap", "id_hash"]
-
 REMEMBERED_IDS = 100_000
 _REMEMBERED_BLOCKS = 100_000 // BLOCK
 

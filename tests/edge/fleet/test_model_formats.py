@@ -2,7 +2,9 @@
 
 import pytest
 
+from edge_ne.edge.engine.view import EngineView
 from edge_ne.edge.storage.copies import read_copy, write_copy
+from edge_ne.edge.storage.corrections import idle_engine
 from edge_ne.edge.storage.store import read_state
 from edge_ne.export.model import load_model
 from edge_ne.trainer.discovery.rules import rule_id
@@ -42,6 +44,6 @@ def test_a_rule_with_several_heads_travels_in_a_model_and_in_a_copy(tmp_path):
     command("export", "--state", work, "--out", tmp_path / "m.onnx")
     assert rule in install(trained(tmp_path / "dev", pairs(3, "a", "b")), tmp_path / "m.onnx").rules
     with (tmp_path / "copy").open("w+b") as file:
-        write_copy(state, file)
+        write_copy(EngineView(idle_engine(state)).own_learning(), file)
         file.seek(0)
         assert rule in read_copy(file).learned
