@@ -1,7 +1,7 @@
 """The engine in event time, on one thread: each study runs when it is due, and nothing looks ahead."""
 
 from edge_ne.edge.engine.engine import Changes, Engine
-from edge_ne.trainer.core.events import Availability, Entry, Event, Sensor
+from edge_ne.trainer.core.events import Availability, Entry, Event, Sensor, Tick
 from edge_ne.trainer.core.timetext import Seconds
 
 
@@ -29,7 +29,7 @@ class Player:
             engine.set_available(entry.source, entry.online, now)
         elif isinstance(entry, Sensor):
             engine.note_sensor(entry.name, entry.source, now)
-        elif entry:
+        elif entry and not isinstance(entry, Tick):
             engine.note(entry)
 
     def step(self, entry: Entry | None, now: Seconds) -> Changes:

@@ -163,11 +163,11 @@ def _upgrade_incidents(state: State) -> None:
         }
         open_incidents(ledger)[id_] = msgspec.convert(fields, OpenIncident)
     waits = ledger.book("expectations", Expectation).values()
-    for each in (each for each in waits if each.overdue):  # Format 1 had no incidents.
-        about = {name: getattr(each, name) for name in ("head", "key", "body", "body_time")}
+    for wait in (wait for wait in waits if wait.overdue):  # Format 1 had no incidents.
+        about = {name: getattr(wait, name) for name in ("head", "key", "body", "body_time")}
         awaited = Finding(
-            **about, kind="overdue", watch=each.rule, message="", evidence={}, since=each.body_time
+            **about, kind="overdue", watch=wait.rule, message="", evidence={}, since=wait.body_time
         )
-        condition = Condition("overdue", each.rule, each.key, each.body_time, finding=awaited, told=True)
-        conditions.setdefault(("overdue", each.rule, each.key), condition)
+        condition = Condition("overdue", wait.rule, wait.key, wait.body_time, finding=awaited, told=True)
+        conditions.setdefault(("overdue", wait.rule, wait.key), condition)
     conditions_of(ledger).update(enumerate(conditions.values(), 1))

@@ -34,7 +34,7 @@ _LAST = r"(?= (sensor |detector |detected |alarm |button |state )*(/|$))"  # A f
 _BY_NAME: dict[Role, str] = {
     "hazard": rf"(smoke|(water ?)?leak|flood|sos|panic){_LAST}",
     "alarm": rf"(alarm|alert|error|fault|failure|failed|jam|jammed|tripped){_LAST}",
-    "motion": r"motion\w?|pir|occupancy",
+    "motion": r"motion\w?|pir|occupancy|bed|sofa|couch|chair",
     "light": r"\w*lights?|\w*lamp|lightswitch",
     "heat": r"stove|hob|oven|cooker|cooktop|burner|iron|grill|toaster|sauna",
     "cold": r"fridge|freezer|refrigerator|cooler|chiller",

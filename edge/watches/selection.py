@@ -51,17 +51,20 @@ def select(
     """
     controls, pinned = site.controls, site.controls.pinned
     watches = {kind: list(_for_units(book, units)) for kind, book in known.items()}
-    for group in watches.values() if controls.retired else ():
-        group[:] = (each for each in group if not controls.is_retired(each.names))
-    states = {each.names[0] for each in watches.get(Stuck.name, ())}
+    if controls.retired:
+        watches = {
+            kind: [each for each in own if not controls.is_retired(each.names)]
+            for kind, own in watches.items()
+        }
+    states = {each.names[0]: each for each in watches.get(Stuck.name, ()) if isinstance(each, Limited)}
     links = watches[Overdue.name]
     links[:] = (
         each for each in links if is_named(each, pinned) or not _is_for_stuck(each, states, site.signs)
     )
     costs = {each.id: each.cost / controls.weight(each.names) for kind in watches.values() for each in kind}
     if is_frozen and paid_for:
-        own = (each for kind in known.values() for each in kind.values() if not each.brought)
-        settled = (each.id for each in own if 0 < costs.get(each.id, 0) < math.inf)
+        learned = (each for kind in known.values() for each in kind.values() if not each.brought)
+        settled = (each.id for each in learned if 0 < costs.get(each.id, 0) < math.inf)
         costs |= {id_: math.ulp(0) if id_ in paid_for else math.inf for id_ in settled}
     chosen, left = set(), budget * (1 - _FOR_TAILS)
     for id_ in sorted(costs, key=lambda id_: (costs[id_] / (FAR if id_ in paid_for else 1), id_)):
@@ -98,13 +101,15 @@ def _for_units(watches: Mapping[str, Watch], units: Collection[Unit]) -> Iterato
             yield watch
 
 
-def _is_for_stuck(link: Watch, states: Container[str], signs: Collection[str]) -> bool:
+def _is_for_stuck(link: Watch, states: Mapping[str, Limited], signs: Collection[str]) -> bool:
     """How long people leave a thing on, or anything with a tail as long as theirs, is no link."""
     if not (isinstance(link, Link) and link.body in states and same_signal(*link.names[:2])):
         return False
     baseline = link.baseline
     has_long_tail = (baseline.longest or baseline.limit / FAR) > FAR**2 * (baseline.usual + baseline.slack)
-    return link.body in signs or (not baseline.precise and (bool(signs) or has_long_tail))
+    # A sensor that flickers looks precise for a sitting, where its longer record knows better.
+    is_precise = baseline.precise and not (signs and states[link.body].baseline.longest > FAR * link.limit)
+    return link.body in signs or (not is_precise and (bool(signs) or has_long_tail))
 
 
 def _weighted(watch: Watch, controls: Controls) -> Watch:

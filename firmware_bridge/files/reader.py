@@ -17,7 +17,7 @@ from edge_ne.firmware_bridge.files.sheet import Sheet
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import Reading
 from edge_ne.trainer.core.errors import EdgeNeError
-from edge_ne.trainer.core.events import Availability, Entry, Event, Number, Report, Sensor
+from edge_ne.trainer.core.events import Availability, Entry, Event, Number, Report, Sensor, Tick
 
 __all__ = ["FileOptions", "read_entries", "read_events"]
 
@@ -166,6 +166,7 @@ def _capture_entries(
 
 def _entries(steps: Iterable[_Step], on_bad_row: OnBadRow) -> Iterator[Entry]:
     known: set[tuple[str, str]] = set()
+    time, has_notes = UNKNOWN_ARRIVAL, False
     for line, time, before, reading in steps:
         for cause in reading.rejected:
             on_bad_row(line, cause)
@@ -174,8 +175,13 @@ def _entries(steps: Iterable[_Step], on_bad_row: OnBadRow) -> Iterator[Entry]:
             yield from (each._replace(time=time) for each in reading.notes)
             yield from (Sensor(*each, time) for each in reading.sensors if each not in known)
             known.update(reading.sensors)
+            has_notes |= bool(reading.notes)
         for event in (*before, *reading.events):
             if event.time is None:
                 on_bad_row(line, "the line has no tst, and its event no time of its own")
             else:
                 yield event
+    if (
+        has_notes and time != UNKNOWN_ARRIVAL
+    ):  # What a note began may last through messages that say nothing new.
+        yield Tick(time)

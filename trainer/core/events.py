@@ -91,7 +91,13 @@ class Report(NamedTuple):
     patience: float = 0.0
 
 
+class Tick(NamedTuple):
+    """A capture has gone on until this time."""
+
+    time: float
+
+
 Note = Report | Number | Description | Renamed
 """What a message says beside its events."""
-Entry = Event | Availability | Sensor | Note
+Entry = Event | Availability | Sensor | Note | Tick
 """Anything that a log can hold."""
