@@ -99,8 +99,9 @@ class Record:
         """Where some of the events have been merged into bursts, the pace of the rest says."""
         times = (history := self._history(name)).times
         count = bisect_right(times, millis(now + MAX_CLOCK_LEAD)) - bisect_right(times, millis(start))
-        known = now - max(times[0] / 1000, start) if history.settled else now - start
-        return round(count * (now - start) / max(known, 1))
+        if not history.settled or times[0] <= 1000 * start:
+            return count
+        return round(count * (now - start) / max(now - times[0] / 1000, 1))
 
     def times_after(self, name: str, key: str | None, start: Seconds) -> list[Seconds]:
         times = self._history(name).times_after(millis(start), key_hash(key))

@@ -203,9 +203,9 @@ def test_a_pair_that_has_failed_is_counted_again_once_it_might_pass():
     attempts = Attempts()
     attempts.note(track(40), "far", 20, share=0.1)
     attempts.note(track(40), "near", 20, share=0.8)
-    due = [[attempts.is_due(track(count), head, 20) for head in ("far", "near")] for count in (45, 55, 80)]
+    due = [[attempts.is_due(track(count), head, 20) for head in ("far", "near")] for count in (45, 55, 100)]
     assert due == [[False, False], [False, True], [True, True]]
-    assert attempts.is_due(track(41), "far", 41)
+    assert attempts.is_due(track(41), "far", 51)
     assert attempts.is_due(track(41), "near", 20, eager=True)
     assert not attempts.is_due(track(41), "far", 20, eager=True)
     assert attempts.is_due(track(41), "new", 8)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from edge_ne.trainer.discovery.evidence import Extent, Track
 
-_LEAST_SHARE = 0.5  # Surprise is noisy, so no pair waits for more than twice its evidence.
-_EAGER_SHARE = 0.7  # of what a rule needs. On a real home, 1 in 100 of the pairs that foresee less then pass.
+_LEAST_SHARE = 0.4  # Surprise is noisy, so no pair waits for more than 2.5 times its evidence.
+_EAGER_SHARE = 0.55  # of what a rule needs. On a real home, hardly a pair passes that foresees less.
 _MOST_AWAITED = 1000  # onsets, which is half of what a type lists
 _MOST_A_BODY = 200  # heads
 

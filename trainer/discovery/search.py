@@ -23,7 +23,7 @@ from edge_ne.trainer.discovery.reviews import Reviews
 from edge_ne.trainer.discovery.routines import find_routines
 from edge_ne.trainer.discovery.rules import Routine, Rule
 from edge_ne.trainer.discovery.tracks import Tracks
-from edge_ne.trainer.discovery.windows import LEAST_PROMISE, LIKELY_PROMISE, Promise, Timeline, Windows
+from edge_ne.trainer.discovery.windows import LEAST_PROMISE, Promise, Timeline, Windows
 from edge_ne.trainer.embedding.scan import noise_among, propose
 from edge_ne.trainer.embedding.scorer import Scorer
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -35,6 +35,9 @@ EVER = -(2**62)
 PAIRS_AN_EVENT = 20
 """The pairs that each new event pays for searching. The wider a site, the more seldom it is searched."""
 
+# The least promise that is counted, in a pass that catches up and in an ordinary one. On a real home the
+# first leaves out one rule in a hundred, and one in a hundred of the pairs under the second makes a rule.
+_FAIR_PROMISE, _LIKELY_PROMISE = 10.0, 16.0
 _HEADS_PROPOSED = 15
 _GROWTH = 0.4, 1.0  # at which a body is searched again: while it is young, and after
 
@@ -69,7 +72,7 @@ class Discovery:
         self._stale: set[str] = set()
         self._grown: set[str] = set()
         self._new_for_routines: set[str] = set()
-        self._news_from = EVER
+        self._news_from, self._least_promise = EVER, LEAST_PROMISE
         self._chains: Mapping[str, str] = {}
 
     @property
@@ -80,7 +83,7 @@ class Discovery:
     @property
     def _is_eager(self) -> bool:
         """The first pass, and one that catches up, also count the pairs that are unlikely to pass."""
-        return self._news_from == EVER
+        return self._least_promise < _LIKELY_PROMISE
 
     def catch_up(self, *, afresh: bool = False) -> None:
         """Have the next thorough pass refit each rule, and count each pair that has any chance of passing.
@@ -89,6 +92,7 @@ class Discovery:
         """
         if afresh:
             self._attempts = Attempts()
+        self._least_promise = LEAST_PROMISE if afresh else min(self._least_promise, _FAIR_PROMISE)
         self._reviews.keep_only(set())
         self._stale.update(self._tracks.latest)
         self._news_from = EVER
@@ -142,7 +146,7 @@ class Discovery:
                 progress(0, 0)
                 self._note_searched(name, found_routines)
         if not self._stale:
-            self._news_from = -EVER
+            self._news_from, self._least_promise = -EVER, _LIKELY_PROMISE
         rules = [rule for heads in self._rules.values() for rule in heads.values()]
         self._reviews.keep_only({rule.id for rule in rules})
         routines = [routine for name in sorted(self._routines) for routine in self._routines[name]]
@@ -209,7 +213,7 @@ class Discovery:
     def _by_histogram(
         self, bodies: Sequence[tuple[str, frozenset[str]]], *, heads: list[str], windows: Windows
     ) -> Iterator[_Found]:
-        tracks, least = self._tracks, LEAST_PROMISE if self._is_eager else LIKELY_PROMISE
+        tracks = self._tracks
         for partition, members in groupby(bodies, itemgetter(1)):
             others = [name for name in heads if name in partition]
             own = [name for name, _ in members if not all(self._in_one_chain(name, head) for head in others)]
@@ -217,7 +221,7 @@ class Discovery:
                 continue
             timeline = Timeline.of([tracks[name].positions for name in others])
             for body in map(tracks.__getitem__, own):
-                found = windows.promising(body.positions, timeline, least) or {}
+                found = windows.promising(body.positions, timeline, self._least_promise) or {}
                 yield self._search(
                     body, {others[row]: each for row, each in found.items()}, windows, screen=False
                 )
@@ -228,7 +232,7 @@ class Discovery:
             return
         head_vectors = tracks.vectors(heads)
         body_vectors = head_vectors if bodies == heads else tracks.vectors(list(bodies))
-        noise = max(noise_among(len(tracks.latest)), 0 if self._is_eager else math.sqrt(2 * LIKELY_PROMISE))
+        noise = max(noise_among(len(tracks.latest)), 0 if self._is_eager else math.sqrt(2 * _LIKELY_PROMISE))
         scanned = propose(self.scorer, body_vectors, head_vectors, _HEADS_PROPOSED, noise)
         for name, proposals in zip(bodies, scanned, strict=True):
             found: dict[str, Promise] = {}

@@ -14,9 +14,8 @@ from edge_ne.trainer.discovery.counting import ranges
 
 LEAST_PROMISE = 7.0
 """A window with less is not worth counting."""
-LIKELY_PROMISE = 16.0
-"""On a real home, 1 in 100 of the pairs that have less than this make a rule."""
 
+_RIVAL_SHARE = 0.5
 _STEP = 0.05
 _SHARP_BINS = 4
 _BROAD_RATIOS = (2, 4, 9, np.inf)  # A window's end over its start. The last starts at once.
@@ -108,13 +107,15 @@ class Windows:
         promise = promise[:, rows]
         best = np.array([first + promise[first:beyond].argmax(axis=0) for first, beyond in self._families])
         strengths = promise[best, np.arange(len(rows))].T.tolist()
+        # Only the most careful search tries a window that is far behind its pair's best.
+        rival = _RIVAL_SHARE if least > LEAST_PROMISE else 0
         return {
             row: Promise(
                 max(strength),
                 [
                     self._all[at]
                     for each, at in sorted(zip(strength, places, strict=True), reverse=True)
-                    if each >= least
+                    if each >= max(least, rival * max(strength))
                 ],
             )
             for row, strength, places in zip(rows.tolist(), strengths, best.T.tolist(), strict=True)
