@@ -6,16 +6,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edge_ne.benchmarks.homes import two_state_events
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.offline.backtest import Backtest
-from edge_ne.edge.offline.logs import LogReader
 from edge_ne.edge.priors import PriorModel
 from edge_ne.edge.watches.alert import Alert
-from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.trainer.core.events import Event
-from edge_ne.trainer.core.names import is_trouble, parse_name
+from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import DAY, HOUR, format_instant
 from edge_ne.trainer.embedding.scorer import NumpyScorer
 
@@ -23,7 +22,6 @@ HOMES = ("aras_a", "homeassist", "kasteren_a", "mit_subject1")
 _DAYS = 3
 _STUCK_FOR = 2 * HOUR
 _BRIEF = 600  # seconds. Only a sensor whose spells are nearly all shorter is stuck after two hours.
-_STATES = {"ON": "on", "1": "on", "OFF": "off", "0": "off"}
 
 
 class FirstDays(msgspec.Struct):
@@ -40,27 +38,12 @@ class FirstDays(msgspec.Struct):
 def measure_first_days(data: Path, model: PriorModel) -> Iterator[FirstDays]:
     """For each of the homes that is in the folder."""
     for home in HOMES:
-        if (path := data / home / "events.csv.gz").exists():
-            events = _first_days(path)
+        if (data / home / "events.csv.gz").exists():
+            events = two_state_events(data / home, _DAYS * DAY)
             broken, failures = _with_stuck_sensors(events)
             caught = (_count_caught(_alerts(broken, priors), failures) for priors in (model, None))
             needless = (len(_alerts(events, priors)) for priors in (model, None))
             yield FirstDays(home, len(failures), *caught, *needless)
-
-
-def _first_days(path: Path) -> list[Event]:
-    """Of the two-state sensors, from the first day that has another after it."""
-    events = [
-        Event(f"{name.signal}/{_STATES[name.state]}", each.time)
-        for each in LogReader(FileOptions()).read([path], lambda *_: None)
-        if isinstance(each, Event) and (name := parse_name(each.name)).state in _STATES and name.state
-        if not is_trouble(name.signal)
-    ]
-    times = np.array([event.time for event in events])
-    ends = times.searchsorted(times + _DAYS * DAY)
-    breaks = np.r_[0, (np.diff(times, append=np.inf) > DAY).cumsum()]
-    first = int((breaks[ends] == breaks[:-1]).argmax())
-    return events[first : ends[first]]
 
 
 def _with_stuck_sensors(events: Sequence[Event]) -> tuple[list[Event], dict[str, float]]:

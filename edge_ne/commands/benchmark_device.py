@@ -1,4 +1,4 @@
-"""`benchmark discovery`, `detection`, `speed`, `backtest`, `growth`, `archive`, `faults` and `soak`."""
+"""The benchmarks of what a device finds, and of how fast and how reliably it runs."""
 
 import shlex
 from importlib.util import find_spec
@@ -58,6 +58,17 @@ def detection(
         print_json(rows)
     else:
         print_table(rows)
+
+
+@benchmark.command()
+def failures(
+    data: Annotated[list[Path], typer.Option(help="A folder with a home's events.csv.gz.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make sensors die, stick and chatter in real homes' logs, and count what is caught."""
+    from edge_ne.benchmarks.failures import score_home
+
+    (print_json if as_json else print_table)([score_home(folder) for folder in data])
 
 
 @benchmark.command()

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from edge_ne.edge.config import Config
+from edge_ne.edge.offline.backtest import from_what_is_known
 from tests.live import command, until
 
 FORMAT_2 = Path(__file__).parent / "2"
@@ -61,3 +63,19 @@ def test_it_opens_whole_becomes_private_and_sends_nothing_again(
     assert until(lambda: webhook.titles) == ["Accepted as normal: Overdue · dev"]
     assert [incident["state"] for incident in observer.on("incidents")] == ["closed"]
     assert not observer.on("alerts")
+
+
+def test_a_frozen_model_of_that_release_keeps_its_limits():
+    """`frozen.onnx` is that release's export of the same state."""
+    engine = from_what_is_known(Config(provider="numpy"), None, FORMAT_2 / "frozen.onnx")
+    brought = {
+        (kind, id_): each.limit
+        for kind, own in engine.watching.watches().items()
+        for id_, each in own.items()
+    }
+    stored = limits(json.loads((FORMAT_2 / "killed-watches.json").read_text()))
+    wanted = {
+        place: limit for place, limit in stored.items() if place[0] in ("stuck", "silent", "chatter", "drift")
+    }
+    assert engine.state.site.frozen
+    assert {place: brought[place] for place in wanted} == pytest.approx(wanted, rel=1e-3)
