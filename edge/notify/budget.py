@@ -18,7 +18,7 @@ from edge_ne.trainer.limits.baseline import FAR
 from edge_ne.trainer.limits.updating import RECURRING, WEEK
 
 _REMEMBERED_FOR = 30 * DAY
-_LEAST_CREDIT = {"ordinary": 1, "high": 0}  # What has most at stake may borrow one interruption.
+_LEAST_CREDIT = {"ordinary": 1, "high": 0, "life": -math.inf}  # The more is at stake, the more it may borrow.
 
 
 class _Account(msgspec.Struct, frozen=True):
@@ -56,7 +56,7 @@ class Budget:
         interrupts = (is_clean or is_paid_for) and not is_old_news
         if not has_lasted:
             self._records[watch] = _Record(
-                (*lately[-RECURRING:], now), recurs and (interrupts or record.is_recurring), record.longest
+                (*lately[-RECURRING:], now), record.is_recurring or (recurs and interrupts), record.longest
             )
         if not interrupts:
             return replace(finding, severity="info", is_lowered=True)
@@ -69,7 +69,7 @@ class Budget:
 
     def second_look(self, finding: Finding) -> Seconds:
         """When to weigh again what was lowered: once it has lasted twice as long as it, or its like, has."""
-        if not (finding.is_lowered and (finding.missing or finding.whole_site)):
+        if not (finding.is_lowered and finding.missing):
             return math.inf
         longest = self._records.get(finding.watch or "", _Record()).longest
         return max(finding.began + FAR * max(finding.time - finding.began, longest), finding.time + HOUR)

@@ -10,7 +10,7 @@ from edge_ne.edge.watches.selection import is_named
 from edge_ne.edge.watches.watch import Limited, Watch
 from edge_ne.trainer.core.names import is_trouble, parse_name
 
-Stake = Literal["ordinary", "high", "stated"]
+Stake = Literal["ordinary", "high", "life", "stated"]
 """What is `stated` by the owner, or by a sensor of hazards, is beyond the budget's reach."""
 
 _STATED = {"hazard", "written"}
@@ -36,7 +36,7 @@ def weigh(finding: Finding, watch: Watch | None, site: Record) -> Weight:
         return Weight(finding.severity, "stated")
     is_proven = watch is None or watch.is_proven
     if finding.whole_site:
-        return Weight("warning", "high", is_proven)
+        return Weight("warning", "life", is_proven)
     roles = {site.roles.of(name).role for name in names}
     # Nobody misses an error message.
     if matters < 1 or finding.kind in _SLOW or (finding.kind in _ABSENCES and all(map(is_trouble, names))):
@@ -53,7 +53,8 @@ def _is_harmless(finding: Finding, watch: Watch | None, site: Record) -> bool:
     assigned = [site.roles.of(name) for name in finding.at_fault]
     may_be_a_home = bool(site.signs) or (isinstance(watch, Limited) and watch.guess > 0)
     if all(role in _HARMLESS and (may_be_a_home or origin != "name") for role, origin in assigned):
-        return finding.kind != "missed_routine" or not site.is_of_people(finding.at_fault)
+        is_a_persons_routine = finding.kind == "missed_routine" and site.is_of_people(finding.at_fault)
+        return not (is_a_persons_routine and watch and watch.is_proven)  # Somebody may not have got up.
     if not site.is_of_people(finding.at_fault) or finding.kind in ("missed_routine", "nobody_home"):
         return False
     # People use a thing more, less or in another order. What does harm is one that is left on, or open.

@@ -28,11 +28,12 @@ from edge_ne.trainer.habits.lulls import LAST_HEARD, PAUSE, Lulls, expected_sign
 from edge_ne.trainer.habits.things import LOOK_BACK, Span
 from edge_ne.trainer.limits.bands import MARGIN
 from edge_ne.trainer.limits.baseline import FAR, Baseline, Shape
-from edge_ne.trainer.limits.updating import RECURRING, WEEK, learn
+from edge_ne.trainer.limits.updating import WEEK, learn
 from edge_ne.trainer.memory.outages import SITE
 
 _AT_HOME = Shape(floor=3, of_people=True)  # signs that should have come: a chance of one in twenty
 _SHORTEST = 2.5 * HOUR  # A nap, a film or a book.
+_HABITUAL = 5  # faults, before they can become normal. A door with no sensor gives so many, and falls do not.
 _LONG_NAP = 4 * HOUR  # From here on a gap is also held to the longest from its hour.
 
 
@@ -85,7 +86,7 @@ class Inactive(Kind[Inactivity]):
             faults += zip(
                 cases.times[is_fault].tolist(), (cases.times + lasted)[is_fault].tolist(), strict=True
             )
-            if len(faults) >= RECURRING and faults[0][0] < census.now - options.new_normal_after:
+            if len(faults) >= _HABITUAL and faults[0][0] < census.now - options.new_normal_after:
                 faults = []
             gaps = Lulls(census.life, [*census.breaks, *faults], census.zone) if is_fault.any() else gaps
         rates = tuple(gaps.rates.tolist())
