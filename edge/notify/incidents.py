@@ -68,7 +68,8 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
 class OpenIncident(msgspec.Struct, kw_only=True):
     """
     Attributes:
-        shares: What another alert may have in common with it.
+        shares: What another alert may have in common with it. Those that are `over` are of conditions that
+            have ended, and take in nothing once it has been quiet.
         firing: How many conditions keep it open, and `ending` the weightiest reason why any has ended.
         last: The time of its last finding, and `ends` the soonest that it may close.
         hour: When the hour began in which `sent` of its alerts have been let through.
@@ -77,6 +78,7 @@ class OpenIncident(msgspec.Struct, kw_only=True):
 
     incident: Incident
     shares: list[_Tie] = []
+    over: list[_Tie] = []
     watches: list[str] = []
     firing: int = 0
     ending: Ending = "expired"
@@ -147,6 +149,7 @@ class Incidents:
         row.incident = replace(
             incident, subjects=subjects, alerts=incident.alerts + 1, updated=format_instant(row.last)
         )
+        row.over = [tie for tie in row.over if tie not in ties]
         if len(row.watches) < MOST_NAMED:
             row.shares += [tie for tie in ties if tie not in row.shares]
             row.watches += [finding.watch] if finding.watch and finding.watch not in row.watches else []
@@ -157,10 +160,11 @@ class Incidents:
         self._store(row, time if time >= row.told + _GROWTH_TOLD_EVERY else None)
         return row
 
-    def leave(self, id_: str | None, ending: Ending, time: Seconds) -> None:
+    def leave(self, id_: str | None, finding: Finding, ending: Ending, time: Seconds) -> None:
         """One of its conditions has ended."""
         if row := self.open.get(id_ or ""):
             row.firing, row.ends = row.firing - 1, max(row.ends, time)
+            row.over += [tie for tie in _ties(finding, None) if tie in row.shares and tie not in row.over]
             row.ending = max(row.ending, ending, key=get_args(Ending).index)
             self._store(row)
 
@@ -204,8 +208,8 @@ class Incidents:
         if finding.time <= row.last + QUIET:
             return None if row.incident.muted else row
         is_answered = row.incident.acknowledged or row.incident.muted
-        is_other_job = finding.key is not None and finding.time > row.ends
-        return None if tie[0] == "group" or is_other_job or (is_answered and tie[0] != "watch") else row
+        is_another = finding.time > row.ends and (finding.key is not None or tie in row.over)
+        return None if tie[0] == "group" or is_another or (is_answered and tie[0] != "watch") else row
 
     def _begin(self, finding: Finding) -> OpenIncident:
         alert = finding.as_alert()

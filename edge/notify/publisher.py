@@ -66,7 +66,7 @@ class Publisher:
     def end(self, condition: Condition, time: Seconds, recovery: Finding | None) -> None:
         assert condition.finding
         assert condition.ending
-        self.incidents.leave(condition.incident, condition.ending, time)
+        self.incidents.leave(condition.incident, condition.finding, condition.ending, time)
         self.budget.note_end(condition.finding, time)
         if recovery and condition.told and not self.silences.is_muted(recovery):
             self.alerts.append(recovery.as_alert(condition.incident, condition.finding.as_alert().id))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edge_ne.edge.config import Alerts, Config, Duration, load_config
+from edge_ne.edge.config import Alerts, Config, Duration, HandRule, load_config
 from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.ledger import Ledger
 from edge_ne.edge.site.roles import Roles, ThingConfig
@@ -228,3 +228,12 @@ def test_a_bridges_word_that_a_device_is_gone_ends_its_alerts(sent):
     removed = (2.02, f"{Z}/bridge/response/device/remove", {"data": {"id": "pump"}, "status": "ok"})
     assert brief(sent(offline)) == [("02:10", "warning", "Pump is offline")]
     assert brief(sent([*offline, removed])) == []
+
+
+def test_a_fault_that_comes_again_is_told_though_another_keeps_its_incident_open():
+    rules = HandRule("a", "b", Duration(10)), HandRule("a", "c", Duration(20))
+    site = Home([], Config(provider="numpy", rule=rules))
+    events = [("a", 0), ("b", 100), ("a", 9000), ("tick", 9100)]
+    alerts = site.live([Event(name, START + time) for name, time in events])
+    assert len({alert.incident for alert in alerts[:2]}) == 1
+    assert [reason for reason, _ in site.told()] == ["opened", "opened"]
