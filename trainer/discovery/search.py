@@ -32,7 +32,7 @@ MOST_RULES_PER_BODY = 50
 EVER = -(2**62)
 """A time before all events, for a type whose whole history is new."""
 
-PAIRS_AN_EVENT = 20
+PAIRS_AN_EVENT = 10
 """The pairs that each new event pays for searching. The wider a site, the more seldom it is searched."""
 
 # The least promise that is counted, in a pass that catches up and in an ordinary one. On a real home the

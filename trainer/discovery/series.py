@@ -23,7 +23,8 @@ from edge_ne.trainer.memory.occurrences import key_hash
 SAME_KEY = 2**40
 """Positions closer than this, 35 years, have one key."""
 
-_MOST_SERIES = 400  # kept at hand
+_MOST_KEPT = 150_000  # events in the series that are kept at hand
+_OVERHEAD = 30  # events that would take as much memory as an empty series
 _KEY_SPACE = 2**62
 _PATIENCE = 2  # times the longest lag, after which a body counts as unanswered
 
@@ -112,6 +113,7 @@ class Pool:
             self.members[shared].append((name, unit))
         self.names = list(self.members)
         self.rank = {name: rank for rank, name in enumerate(self.names)}
+        self._kept = 0
         self._events: dict[str, int] = {}
         self._series: dict[tuple[tuple[str, ...], bool], Series] = {}
 
@@ -123,8 +125,8 @@ class Pool:
     def series(self, *names: str, deep: bool = False) -> Series:
         """With `deep` it reaches further back, where only the first event of each burst is known."""
         if (names, deep) not in self._series:
-            if len(self._series) >= _MOST_SERIES:
-                del self._series[next(iter(self._series))]
+            while self._kept > _MOST_KEPT:
+                self._kept -= len(self._series.pop(next(iter(self._series)))) + _OVERHEAD
             parts = [self._part(*member, deep) for name in names for member in self._members_of(name)]
             positions, times, units = (
                 np.concatenate([part[column] for part in parts]) for column in range(3)
@@ -135,6 +137,7 @@ class Pool:
             times = positions if np.array_equal(times := times[first], positions) else times
             units = units[first] if units.any() else np.broadcast_to(np.int64(0), len(first))
             self._series[names, deep] = Series(positions, times, units, start)
+            self._kept += len(positions) + _OVERHEAD
         return self._series[names, deep]
 
     def phase(self, name: str, cue: Cue | None) -> Series:
