@@ -20,7 +20,7 @@ from edge_ne.trainer.memory.outages import SITE
 MOST_THINGS = 2000
 """The busiest are watched one by one. The rest are left to the links."""
 
-_GROWTH = 1.25  # of a thing's events, between measurements
+_GROWTH = 1.15  # of a thing's events, between measurements. The wait for a study adds up to a tenth.
 _MOST_CANDIDATES = 128  # witnesses
 _LIVED_IN = 0.1  # of an ordinary day's signs of life, under which nobody was at home
 
