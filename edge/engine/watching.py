@@ -33,6 +33,7 @@ from edge_ne.trainer.core.timetext import HOUR, Seconds, format_instant
 from edge_ne.trainer.core.units import UNIT, Unit, Units
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.habits.census import MOST_THINGS
+from edge_ne.trainer.limits.baseline import PROVEN
 from edge_ne.trainer.limits.updating import RECURRING
 
 
@@ -87,7 +88,11 @@ class Watching:
         knowledge, firing = self.state.knowledge, self.evaluator.firing_watches()
         for kind, watches in learned.items():
             book = self._books[kind]
-            kept = {id_: each for id_, each in book.items() if id_ in firing or set(newer) & set(each.names)}
+            kept = {
+                id_: each
+                for id_, each in book.items()
+                if (id_ in firing and not _may_be_luck(each)) or set(newer) & set(each.names)
+            }
             book.replace_all(
                 {
                     id_: each
@@ -256,3 +261,8 @@ class Watching:
             finding = replace(finding, group=group, quiet=quiet if quiet <= 2 * HOUR else 0)
         id_ = finding.watch or ""
         return finding, self.links.get(id_) or self.evaluator.armed[finding.kind].get(id_)
+
+
+def _may_be_luck(watch: Watch) -> bool:
+    """Some key of such a link would be firing for good, and so would keep it."""
+    return isinstance(watch, Link) and watch.keyed and watch.baseline.fitted_on < PROVEN

@@ -5,6 +5,7 @@
 3. A steady quantity that has shifted teaches nothing. Its baseline soon stands still, and keeps wear out.
 4. Faults that go on for `new_normal_after` become normal, as do those that the owner accepts.
    A head that never comes does not become normal by itself.
+5. A young link that goes on to miss more heads than it has had, though they still come at times, was luck.
 """
 
 import math
@@ -59,7 +60,9 @@ def learn(
     if not options.may_learn or not len(cases.answered):
         return old
     if old and old.fitted_on and old.until <= cases.times[-1] + DAY:  # Or it was fitted under a wrong clock.
-        return _updated(old, cases[cases.times >= old.since], shape, options)
+        return (
+            None if _was_luck(old, cases) else _updated(old, cases[cases.times >= old.since], shape, options)
+        )
     # A log is learned as it would have been live, so that its faults do not become normal.
     count = FEWEST_CASES
     baseline = fit(cases[:count], options.allowance, shape)
@@ -74,6 +77,13 @@ def has_drifted(baseline: Baseline, cases: Cases, count: int = FEWEST_CASES) -> 
     if not baseline.tolerance or len(latest) < count:
         return False
     return abs(median([baseline.offset(value) for value in latest])) > baseline.tolerance
+
+
+def _was_luck(old: Baseline, cases: Cases) -> bool:
+    """Of many links, some are perfect at first. A head that has stopped altogether is a fault instead."""
+    is_lost = np.isinf(cases.values)
+    is_young = old.fitted_on < PROVEN and old.days < WEEK
+    return bool(is_young and is_lost.sum() > old.fitted_on and not is_lost[is_lost.argmax() :].all())
 
 
 def _updated(old: Baseline, cases: Cases, shape: Shape, options: FitOptions) -> Baseline:

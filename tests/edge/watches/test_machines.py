@@ -237,3 +237,12 @@ def test_any_mixture_of_faults_gives_sound_alerts_and_watches(seed):
     assert all(0 <= alert.evidence.get("answered", 0) <= alert.evidence.get("cases", 0) for alert in raised)
     assert all(map(is_sound, engine.state.learned))
     read_carried(carried_by(engine.state))
+
+
+def test_a_link_that_held_by_luck_is_dropped():
+    events = machine(
+        lambda cycle: [("down", 0), ("up" if cycle < 30 or cycle % 4 == 0 else None, 60)], 300, keyed=True
+    )
+    alerts, test = watched(events)
+    assert 0 < len(alerts) < 60
+    assert "stopped" in [notice.kind for notice in test.notices]
