@@ -1,7 +1,7 @@
-"""Rows that outlast a restart, in named books.
+"""Rows that outlast a restart, in named tables.
 
-Whatever must be remembered beside the events opens a book: expectations, watches, timers. The ledger notes
-each change, and the store writes those in the transaction of the events that caused them. A new book needs
+Whatever must be remembered beside the events opens a table: expectations, watches, timers. The ledger notes
+each change, and the store writes those in the transaction of the events that caused them. A new table needs
 no new state format, and nor does a new field with a default.
 """
 
@@ -16,30 +16,30 @@ _Id = TypeVar("_Id", int, str)
 _Row = TypeVar("_Row")
 
 Place = tuple[str, int | str]
-"""A book's name, and a row's id in it."""
+"""A table's name, and a row's id in it."""
 
 
 class Ledger:
     def __init__(self, stored: Iterable[tuple[str, int | str, bytes]] = ()) -> None:
         self._unopened: dict[str, dict[Any, bytes]] = {}
-        for book, id_, data in stored:
-            self._unopened.setdefault(book, {})[id_] = data
-        self._books: dict[str, Book[Any, Any]] = {}
+        for table, id_, data in stored:
+            self._unopened.setdefault(table, {})[id_] = data
+        self._tables: dict[str, Table[Any, Any]] = {}
         self._changes: dict[Place, object | None] = {}
         self._unstored: set[Place] = set()
 
-    def book(self, name: str, kind: type[_Row]) -> "Book[Any, _Row]":
-        if name not in self._books:
+    def table(self, name: str, kind: type[_Row]) -> "Table[Any, _Row]":
+        if name not in self._tables:
             decode = msgspec.msgpack.Decoder(kind).decode
             try:
                 rows = {id_: decode(data) for id_, data in self._unopened.get(name, {}).items()}
             except (msgspec.DecodeError, UnicodeError, TypeError):
                 raise EdgeNeError(f"the state's {name} are damaged: restore a backup") from None
             self._unopened.pop(name, None)
-            self._books[name] = Book(self, name, rows)
-        return self._books[name]
+            self._tables[name] = Table(self, name, rows)
+        return self._tables[name]
 
-    def pop_book(self, name: str) -> dict[Any, Any]:
+    def pop_table(self, name: str) -> dict[Any, Any]:
         """For a migration, remove one that has not been opened, and give its rows as plain values."""
         rows = self._unopened.pop(name, {})
         self._changes.update({(name, id_): None for id_ in rows})
@@ -52,17 +52,19 @@ class Ledger:
         return changes
 
     def rows(self) -> Iterator[tuple[Place, object]]:
-        for name, book in self._books.items():
-            yield from (((name, id_), row) for id_, row in book.items())
+        for name, table in self._tables.items():
+            yield from (((name, id_), row) for id_, row in table.items())
         for name, rows in self._unopened.items():
             yield from (((name, id_), msgspec.Raw(data)) for id_, data in rows.items())
 
     def copy_of(self, wanted: Callable[[str], bool]) -> "Ledger":
-        """Another ledger, with the rows of the books whose names are `wanted`."""
+        """Another ledger, with the rows of the tables whose names are `wanted`."""
         twin = Ledger()
         twin._unopened = {name: rows for name, rows in self._unopened.items() if wanted(name)}
-        twin._books = {
-            name: Book(twin, name, dict(book.items())) for name, book in self._books.items() if wanted(name)
+        twin._tables = {
+            name: Table(twin, name, dict(table.items()))
+            for name, table in self._tables.items()
+            if wanted(name)
         }
         return twin
 
@@ -76,11 +78,11 @@ class Ledger:
             self._changes[place] = row
 
 
-class Book(MutableMapping[_Id, _Row], Generic[_Id, _Row]):
+class Table(MutableMapping[_Id, _Row], Generic[_Id, _Row]):
     """A dict whose changes are stored. Its rows are immutable, so assignment is the only way to change one.
 
     >>> ledger = Ledger()
-    >>> counts = ledger.book("counts", int)
+    >>> counts = ledger.table("counts", int)
     >>> counts["door"], counts["bell"] = 1, 2
     >>> del counts["bell"]
     >>> ledger.take_changes()

@@ -20,7 +20,7 @@ _ORDERS = "_EDGE_NE_ORDERS"
 
 def main() -> None:
     if orders := os.environ.pop(_ORDERS, None):
-        from edge_ne.edge.launch.serve import serve
+        from edge_ne.edge.app.serve import serve
 
         run(lambda: serve(orders))
     else:

@@ -70,7 +70,7 @@ class Learner:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write a state folder that every command reads. It never overwrites what it has not loaded."""
-        self._saver.save(self._studied(), Path(folder))
+        self._saver.save(self._learned(), Path(folder))
 
     def learn(
         self,
@@ -101,11 +101,11 @@ class Learner:
 
     def rules(self) -> list[Rule]:
         """The confirmed rules, best first. It searches what has changed since the last call."""
-        return list(self._studied().learned)
+        return list(self._learned().learned)
 
     def routines(self) -> list[Routine]:
         """The types that keep to the clock, in the state's time zone."""
-        return list(self._studied().site.routines)
+        return list(self._learned().site.routines)
 
     @property
     def events(self) -> int:
@@ -130,8 +130,8 @@ class Learner:
     def _open_engine(self, state: State, config: Config) -> Engine:
         return Engine(state, config, scorer_for(state, config), priors=None)
 
-    def _studied(self) -> State:
+    def _learned(self) -> State:
         engine = self._engine
         if engine.has_news or engine.is_behind:
-            engine.adopt(engine.study(thorough=True).run())
+            engine.adopt(engine.training_job(thorough=True).run())
         return engine.state

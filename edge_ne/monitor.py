@@ -119,7 +119,7 @@ class Monitor(Learner):
 
     def watches(self) -> list[WatchedThing]:
         """Each thing, what is watched of it and with what limit, or why nothing is yet."""
-        self._studied()
+        self._learned()
         return overview(self._engine.watching)
 
     def matters(self, thing: str, how_much: Literal["more", "less", "normal"]) -> None:
@@ -149,7 +149,7 @@ class Monitor(Learner):
 
     def rules(self) -> list[Rule]:
         """The written rules and the confirmed ones, best first."""
-        return self._studied().rules
+        return self._learned().rules
 
     @property
     def _time(self) -> float:
@@ -168,7 +168,7 @@ class Monitor(Learner):
 
     def _obey(self, correction: Correction) -> None:
         self._engine.obey(correction)
-        self._studied()
+        self._learned()
         self._notices += self._engine.take().notices
 
     def _move_to(self, time: float | None) -> float:

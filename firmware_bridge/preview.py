@@ -16,7 +16,7 @@ from edge_ne.firmware_bridge.files.options import FileOptions
 from edge_ne.firmware_bridge.files.reader import FirstProblem, table_entries
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import Message, Reading
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.translate.gauges import Gauges
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Availability, Entry, Event, Report
@@ -138,12 +138,12 @@ class Preview:
         reading.events = fresh
         yield Step(message, reading)
 
-    def of_broker(self, link: Link, seconds: float) -> Iterator[Step]:
-        """What comes for so long. The link has no session, so it takes nothing away from the daemon."""
+    def of_broker(self, connection: Connection, seconds: float) -> Iterator[Step]:
+        """What comes for so long. The connection has no session, so it takes nothing away from the daemon."""
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            deliveries = link.poll(0.2)
-            link.acknowledge(deliveries)
+            deliveries = connection.poll(0.2)
+            connection.acknowledge(deliveries)
             for delivery in deliveries:
                 yield from self.of_message(delivery.message)
             if events := self.translator.due(time.time()):

@@ -11,7 +11,7 @@ from tests.streams import DAY, START, engine_for, in_order
 
 HOUR = 3600
 EVERYTHING = Config(provider="numpy", learning=Learning(tick=5, max_lag=20, dim=16))
-"""Few rules are sought, since that is most of a study's work."""
+"""Few rules are sought, since that is most of a training job's work."""
 THINGS_ONLY = replace(EVERYTHING, alerts=Alerts(off=("overdue", "unprompted", "unusual_time")))
 
 
@@ -65,7 +65,7 @@ class Home:
     def __init__(self, history=None, config=None):
         self.engine = engine_for(config or THINGS_ONLY)
         self.engine.learn(days(0, 14) if history is None else history)
-        self.engine.adopt(self.engine.study(thorough=True).run())
+        self.engine.adopt(self.engine.training_job(thorough=True).run())
         self.engine.take()
         self.endings, self.notices, self.incidents = [], [], {}
         self._news, self._times = [], []

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from edge_ne.benchmarks.rig import EDGE_NE, until
 from edge_ne.cli import app
-from edge_ne.edge.launch.serve import open_daemon
+from edge_ne.edge.app.serve import open_daemon
 
 
 def run(*arguments, check=True):

@@ -8,8 +8,8 @@ import msgspec
 
 from edge_ne.benchmarks.discovery.scenarios import Background, Scenario
 from edge_ne.benchmarks.plots import panels
+from edge_ne.edge.app.simulation import simulate
 from edge_ne.edge.config import Config
-from edge_ne.edge.launch.simulation import simulate
 from edge_ne.edge.offline.backtest import Backtest
 from edge_ne.edge.offline.logs import LogReader
 from edge_ne.firmware_bridge.files.options import FileOptions

@@ -21,7 +21,7 @@ from edge_ne.edge.notify.incidents import ALERTS_AN_HOUR, Incident
 from edge_ne.edge.storage.store import read_state
 from edge_ne.edge.watches.alert import Alert
 from edge_ne.firmware_bridge.mqtt.address import Address
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.monitor import Monitor
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.settings import Settings
@@ -71,7 +71,9 @@ class _Listener:
     """A subscriber with a session, which keeps the alerts, and each incident's highest count."""
 
     def __init__(self, address: Address) -> None:
-        self.link = Link(address, ["edge-ne/dev/alerts", "edge-ne/dev/incidents"], session="faults")
+        self.connection = Connection(
+            address, ["edge-ne/dev/alerts", "edge-ne/dev/incidents"], session="faults"
+        )
         self.alerts: list[Alert] = []
         self.counts: dict[str | None, int] = {}
         self.copies = 0
@@ -79,7 +81,7 @@ class _Listener:
 
     def listen(self, done: Signal) -> None:
         while not done.is_set():
-            deliveries = self.link.poll(0.1)
+            deliveries = self.connection.poll(0.1)
             for delivery in deliveries:
                 told: Alert | Incident
                 if delivery.message.topic.endswith("alerts"):
@@ -89,7 +91,7 @@ class _Listener:
                     self.counts[told.id] = max(told.alerts, self.counts.get(told.id, 0))
                 self.copies += repr(told) in self._heard and not delivery.is_resent
                 self._heard.add(repr(told))
-            self.link.acknowledge(deliveries)
+            self.connection.acknowledge(deliveries)
 
     @property
     def incidents_wrong(self) -> int:
@@ -113,7 +115,7 @@ def run_faults(
         broker = Nats(Path(scratch)) if nats else Mosquitto(Path(scratch), ROOMY)
         stack.callback(broker.kill)
         known, listener = _freeze(Path(scratch, "dev")), _Listener(broker.address)
-        stack.enter_context(listener.link)
+        stack.enter_context(listener.connection)
         daemon = Serve(Path(scratch, "dev"), "--broker", broker.url).start()
         stack.callback(daemon.kill)
         enough, done, threads = Signal(), Signal(), stack.enter_context(ThreadPoolExecutor(2))
@@ -172,7 +174,7 @@ def _publish(address: Address, seed: int, enough: Signal) -> list[Event]:
     """Publish until told to stop. A batch that the broker did not confirm is sent again, as QoS 1 asks."""
     chance, began, novel = random.Random(seed), time.monotonic(), 0
     events: list[Event] = []
-    with Link(address) as link:
+    with Connection(address) as connection:
         while not enough.wait(_PAUSE) and len(events) < _MOST_EVENTS:
             batch = [
                 Event(f"timed/{chance.randrange(_TYPES)}", _START + number)
@@ -186,9 +188,11 @@ def _publish(address: Address, seed: int, enough: Signal) -> list[Event]:
                 batch.append(Event(f"novel/{novel}", round(time.time(), 3)))
 
             def confirmed(batch: list[Event] = batch) -> bool:
-                link.poll(0)
+                connection.poll(0)
                 payloads = (msgspec.json.encode({"event": e.name, "time": e.time, "id": e.id}) for e in batch)
-                return all(link.publish("events/load", payload) for payload in payloads) and link.flush(10)
+                return all(
+                    connection.publish("events/load", payload) for payload in payloads
+                ) and connection.flush(10)
 
             until(confirmed)
             events += batch

@@ -16,7 +16,7 @@ from edge_ne.edge.engine.player import Player
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.mqtt.replay import replay
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import DAY
@@ -87,12 +87,12 @@ def flood(names: int) -> Flood:
         stack.callback(daemon.kill)
         store = stack.enter_context(Store(daemon.state))
         history = plant(_TYPES, _START, DAY)
-        with Link(broker.address) as link:
-            replay(link, "events/plant", history)
+        with Connection(broker.address) as connection:
+            replay(connection, "events/plant", history)
         until(lambda: daemon.events == len(history) and len(store.rules()) >= _TYPES // 10, 120)
         before = {rule.id for rule in store.rules()}
-        with Link(broker.address) as link:
-            replay(link, "events/flood", (Event(f"stranger/{number}/seen") for number in range(names)))
+        with Connection(broker.address) as connection:
+            replay(connection, "events/flood", (Event(f"stranger/{number}/seen") for number in range(names)))
         until(lambda: daemon.events == len(history) + names, 1200)
         kept = before & {rule.id for rule in store.rules()}
         peak = daemon.usage.peak_resident / 1e6

@@ -18,7 +18,7 @@ from edge_ne.benchmarks.rig import ROOMY, Mosquitto, Serve, until
 from edge_ne.edge.config import Config
 from edge_ne.edge.storage.store import Store
 from edge_ne.firmware_bridge.mqtt.broker import free_port
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.memory.history import BLOCK, DEFAULT_KEEP
 
@@ -111,10 +111,10 @@ def _fill_state(folder: Path, types: int, end: float) -> None:
 def _queue(broker: Mosquitto, subscriber: subprocess.Popen[bytes], events: list[Event]) -> float:
     """Publish while the subscriber is paused, and give the moment at which it goes on."""
     subscriber.send_signal(signal.SIGSTOP)
-    with Link(broker.address) as link:
+    with Connection(broker.address) as connection:
         for event in events:
-            link.publish("events/plant", msgspec.json.encode({"event": event.name, "time": event.time}))
-            link.flush(30, leaving=10)
+            connection.publish("events/plant", msgspec.json.encode({"event": event.name, "time": event.time}))
+            connection.flush(30, leaving=10)
     subscriber.send_signal(signal.SIGCONT)
     return time.monotonic()
 
@@ -148,11 +148,11 @@ def _serve_rate(broker: Mosquitto, daemon: Serve, events: list[Event]) -> float:
 def _latencies(broker: Mosquitto) -> list[float]:
     """Seconds from publishing a body to receiving its expectation, both through the broker."""
     latencies = []
-    with Link(broker.address, ["edge-ne/dev/expected"]) as link:
+    with Connection(broker.address, ["edge-ne/dev/expected"]) as connection:
         for number in range(_PROBES):
             started = time.monotonic()
-            link.publish("events/probe", msgspec.json.encode({"key": number}))
-            while not link.poll(1) and time.monotonic() < started + 10:
+            connection.publish("events/probe", msgspec.json.encode({"key": number}))
+            while not connection.poll(1) and time.monotonic() < started + 10:
                 pass
             latencies.append(time.monotonic() - started)
             time.sleep(_PROBE_EVERY)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from edge_ne.edge.daemon.watermark import Watermark
 from edge_ne.edge.engine.engine import Engine
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.mqtt.problems import problems_of
 from edge_ne.firmware_bridge.topics import covers
 from edge_ne.trainer.core.errors import Problem
@@ -33,12 +33,12 @@ class Health:
     def __init__(
         self,
         engine: Engine,
-        link: Link,
+        connection: Connection,
         watermark: Watermark,
         filters: Sequence[str],
         found: Sequence[Problem],
     ) -> None:
-        self._engine, self._link, self._watermark = engine, link, watermark
+        self._engine, self._connection, self._watermark = engine, connection, watermark
         self._filters, self._found = filters, found
         self.problems: tuple[Problem, ...] = ()
         self.messages = 0
@@ -47,7 +47,7 @@ class Health:
     @property
     def is_deaf(self) -> bool:
         """The broker has denied all that events could come on."""
-        subscriptions = self._link.subscriptions
+        subscriptions = self._connection.subscriptions
         return bool(subscriptions.denied) and not any(
             covers(granted, each) for granted in subscriptions.granted for each in self._filters
         )
@@ -55,7 +55,7 @@ class Health:
     def check(self, now: float, of_services: Iterable[Problem]) -> bool:
         """Log each problem as it comes and goes, and say whether any has."""
         found = [
-            *problems_of(self._link),
+            *problems_of(self._connection),
             *self._watermark.problems(now),
             *self._engine.problems(),
             *of_services,
@@ -74,7 +74,7 @@ class Health:
 
     def _quiet(self) -> Iterator[Problem]:
         events = self._engine.state.knowledge.events
-        if events != self._events or not self._link.connected:
+        if events != self._events or not self._connection.connected:
             self._events, self._quiet_since, self.messages = events, time.monotonic(), 0
         patience = _LATER_HINT if events else _FIRST_HINT
         if time.monotonic() - self._quiet_since > patience:

@@ -1,6 +1,6 @@
 """Keeping a long-lived process small.
 
-glibc keeps freed memory for later, and keeps each thread's apart. A study's would then add to the stream's
+glibc keeps freed memory for later, and keeps each thread's apart. A job's would then add to the stream's
 for good. With another C library these do nothing.
 """
 

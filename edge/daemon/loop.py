@@ -21,7 +21,7 @@ from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.edge.engine.failures import Guard
 from edge_ne.edge.engine.unheard import warn_of_unheard
 from edge_ne.edge.engine.view import EngineView
-from edge_ne.edge.ledger import Book
+from edge_ne.edge.ledger import Table
 from edge_ne.edge.notify.incidents import Incident
 from edge_ne.edge.notify.notices import Notice
 from edge_ne.edge.storage.recorder import HEARD_WITHIN, Recorder
@@ -30,7 +30,7 @@ from edge_ne.edge.watches.alert import Alert
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.firmware_bridge.messages import Message
 from edge_ne.firmware_bridge.mqtt.address import device_topic
-from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection, Delivery
 from edge_ne.firmware_bridge.translate.translator import Translator
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.timetext import DAY
@@ -46,34 +46,41 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """One thread owns the engine, the store and the link. Other threads reach them through `call`.
+    """One thread owns the engine, the store and the connection. Other threads reach them through `call`.
 
     Attributes:
         stopping: Set it, from any thread or a signal handler, to end `run`.
-        is_handing_over: This ends `run` too, but leaves the link up for another daemon.
+        is_handing_over: This ends `run` too, but leaves the connection up for another daemon.
         rejections: The latest.
     """
 
-    def __init__(self, device: str, store: Store, engine: Engine, translator: Translator, link: Link) -> None:
-        self.device, self.folder, self.config, self.link = device, store.folder, engine.config, link
+    def __init__(
+        self, device: str, store: Store, engine: Engine, translator: Translator, connection: Connection
+    ) -> None:
+        self.device, self.folder, self.config, self.connection = (
+            device,
+            store.folder,
+            engine.config,
+            connection,
+        )
         self.view = EngineView(engine)
         self.services: list[Service] = []
         self.stopping = self.is_handing_over = False
         self.topics = translator.filters
         self.rejections: deque[Rejection] = deque(maxlen=_REJECTIONS_KEPT)
         self._store, self._engine, self._translator = store, engine, translator
-        self._alerts = Outbox(store, link, self.topic("alerts"), "alerts", Alert)
-        self._incidents = Outbox(store, link, self.topic("incidents"), "incidents", Incident)
-        self._notices = Outbox(store, link, self.topic("notices"), "notices", Notice)
+        self._alerts = Outbox(store, connection, self.topic("alerts"), "alerts", Alert)
+        self._incidents = Outbox(store, connection, self.topic("incidents"), "incidents", Incident)
+        self._notices = Outbox(store, connection, self.topic("notices"), "notices", Notice)
         self._outboxes = {each.topic: each for each in (self._alerts, self._incidents, self._notices)}
         self._worker = Worker(engine)
         self._sync_topic = self.topic("sync")
-        self._watermark = Watermark(engine, link, self._sync_topic)
-        self._health = Health(engine, link, self._watermark, translator.all_filters, store.problems)
+        self._watermark = Watermark(engine, connection, self._sync_topic)
+        self._health = Health(engine, connection, self._watermark, translator.all_filters, store.problems)
         self._handlers: dict[str, Service] = {}
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self._recorder = Recorder(store, engine, self._publish)
-        self._connection = self._handled = self._rejections_logged = self._rejection_minute = 0
+        self._connection_number = self._handled = self._rejections_logged = self._rejection_minute = 0
         self._is_deaf: bool | None = None
         self._granted: set[str] | None = None
         self._last_chores = self._next_warning = self._last_commit = 0.0
@@ -110,8 +117,8 @@ class Daemon:
         self._engine.obey(command)
         self.commit()
 
-    def book(self, name: str, kind: type[_T]) -> Book[str, _T]:
-        return self._engine.state.ledger.book(name, kind)
+    def table(self, name: str, kind: type[_T]) -> Table[str, _T]:
+        return self._engine.state.ledger.table(name, kind)
 
     def recent_alerts(self) -> list[Alert]:
         return list(self._alerts.recent)
@@ -119,7 +126,7 @@ class Daemon:
     def run(self) -> None:
         """Serve until `stopping` is set. On an error nothing more is acknowledged, and the will is sent."""
         self._handlers = {topic: service for service in self.services for topic in service.topics}
-        self.link.take_over(
+        self.connection.take_over(
             [*self._translator.all_filters, *self._handlers, *self._outboxes, self._sync_topic]
         )
         try:
@@ -128,26 +135,26 @@ class Daemon:
             while not (self.stopping or self.is_handing_over):
                 self._step()
             self.is_handing_over &= not self.stopping
-            if self.link.connected:
+            if self.connection.connected:
                 self._engine.note_listening(time.time())
             self.commit()
             self._store.checkpoint(self._engine.state)
-            self.link.flush(2)
+            self.connection.flush(2)
             self._send()
         finally:
             self._worker.close()
             self._each_service(lambda service: service.close())
         self.commit()
         if self.is_handing_over:
-            self.link.flush(2)
+            self.connection.flush(2)
         else:
-            self.link.close()
+            self.connection.close()
 
     def _step(self) -> None:
-        deliveries = self.link.poll(max(self._last_chores + _CHORES_EVERY - time.monotonic(), 0))
+        deliveries = self.connection.poll(max(self._last_chores + _CHORES_EVERY - time.monotonic(), 0))
         now = time.time()
         self._watermark.check_clock(now)
-        self._follow_link(now)
+        self._follow_connection(now)
         with self._reading:
             for event in self._translator.due(deliveries[0].message.arrival if deliveries else now):
                 self._engine.hear(event, now)
@@ -159,31 +166,33 @@ class Daemon:
         self._raise_write_error()
         self._commit_if_due(any(each.message.topic != self._sync_topic for each in deliveries))
         self._send()
-        self.link.acknowledge(deliveries)
+        self.connection.acknowledge(deliveries)
         while not self._calls.empty():
             _settle(*self._calls.get())
         self._handled += len(deliveries)
         if time.monotonic() - self._last_chores >= _CHORES_EVERY:
             self._chores(now)
 
-    def _follow_link(self, now: float) -> None:
-        link = self.link
-        if self._connection and (not link.connected or link.connections != self._connection):
-            self._connection = 0
+    def _follow_connection(self, now: float) -> None:
+        connection = self.connection
+        if self._connection_number and (
+            not connection.connected or connection.connections != self._connection_number
+        ):
+            self._connection_number = 0
             self._engine.begin_gap()
-        if link.connected and not self._connection:
-            self._connection = link.connections
+        if connection.connected and not self._connection_number:
+            self._connection_number = connection.connections
             self._is_deaf, self._granted = None, None
             self._watermark.regained(now)
             self._each_service(lambda service: service.connected())
-        if link.connected:
+        if connection.connected:
             self._follow_subscriptions(now)
 
     def _follow_subscriptions(self, now: float) -> None:
-        link, engine = self.link, self._engine
-        if link.subscriptions.is_settled and link.subscriptions.granted != self._granted:
-            self._granted = set(link.subscriptions.granted)
-            link.unsubscribe([old for old in self.view.site().filters if old not in self._granted])
+        connection, engine = self.connection, self._engine
+        if connection.subscriptions.is_settled and connection.subscriptions.granted != self._granted:
+            self._granted = set(connection.subscriptions.granted)
+            connection.unsubscribe([old for old in self.view.site().filters if old not in self._granted])
             engine.note_filters(sorted(self._granted))
         if (is_deaf := self._health.is_deaf) != self._is_deaf:
             self._is_deaf = is_deaf
@@ -191,7 +200,7 @@ class Daemon:
                 engine.begin_gap()
             else:
                 engine.end_gap(now)
-                log.info("listening to %s on %s", ", ".join(self._translator.filters), link.address)
+                log.info("listening to %s on %s", ", ".join(self._translator.filters), connection.address)
 
     def _route(self, delivery: Delivery) -> None:
         topic = delivery.message.topic
@@ -275,7 +284,9 @@ class Daemon:
         for notice in changes.notices:
             log.info("%s: %s", notice.kind, notice.message)
         for expectation in changes.expected:
-            self.link.publish(self.topic("expected"), msgspec.json.encode(expectation.published()), qos=0)
+            self.connection.publish(
+                self.topic("expected"), msgspec.json.encode(expectation.published()), qos=0
+            )
         for alert in changes.alerts:
             log.info("%s: %s", alert.kind, alert.message)
             self._each_service(methodcaller("alerted", alert))

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from edge_ne.edge.storage.store import Store, TableName
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.trainer.core.arrays import plain_number
 
 _Message = TypeVar("_Message")
@@ -27,15 +27,17 @@ _SHORTEST_MESSAGE = 200  # characters
 class Outbox(Generic[_Message]):
     """Sends each row of a table until the broker takes it."""
 
-    def __init__(self, store: Store, link: Link, topic: str, table: TableName, kind: type[_Message]) -> None:
-        self._store, self._link, self.topic, self._table = store, link, topic, table
+    def __init__(
+        self, store: Store, connection: Connection, topic: str, table: TableName, kind: type[_Message]
+    ) -> None:
+        self._store, self._connection, self.topic, self._table = store, connection, topic, table
         stored: dict[int, _Message] = store.rows(table, kind)
         self._confirmed = store.get(f"{table}_sent", int, 0)
         self._unsent = deque(message for id_, message in stored.items() if id_ > self._confirmed)
         self.recent = deque(stored.values(), maxlen=RECENT)
         self._in_flight: set[int] = set()
         self._taken: set[int] = set()
-        self._connection, self._paused_until = 0, 0.0
+        self._connection_number, self._paused_until = 0, 0.0
         self._in_doubt = bool(self._unsent)
 
     def add(self, stored: Sequence[_Message]) -> None:
@@ -46,27 +48,27 @@ class Outbox(Generic[_Message]):
         """Hear a message on the topic. A broker keeps their order, so only the next one can be ours."""
         for id_, message in enumerate(self._unsent, self._confirmed + 1):
             if id_ not in self._taken:
-                if _are_same(payload, _fitted(message, self._link.room(self.topic))):
+                if _are_same(payload, _fitted(message, self._connection.room(self.topic))):
                     self._taken.add(id_)
                 break
 
     def send(self, *, in_backlog: bool) -> None:
         """Store what the broker has taken, and send the rest. Call it before echoes are acknowledged."""
-        link = self._link
+        connection = self._connection
         self._note_taken()
-        if not link.connected:
+        if not connection.connected:
             return
-        if link.connections != self._connection:
+        if connection.connections != self._connection_number:
             self._in_doubt |= bool(self._in_flight)
-            self._in_flight, self._connection, self._paused_until = set(), link.connections, 0.0
+            self._in_flight, self._connection_number, self._paused_until = set(), connection.connections, 0.0
         self._in_doubt &= in_backlog
         if self._in_doubt or time.monotonic() < self._paused_until:
             return
         for id_, message in enumerate(islice(self._unsent, _AT_ONCE), self._confirmed + 1):
             if id_ not in self._in_flight and id_ not in self._taken:
                 self._in_flight.add(id_)
-                payload = _fitted(message, link.room(self.topic))
-                if not link.publish(self.topic, payload, on_verdict=partial(self._answered, id_)):
+                payload = _fitted(message, connection.room(self.topic))
+                if not connection.publish(self.topic, payload, on_verdict=partial(self._answered, id_)):
                     self._answered(id_, False)
                     break
 

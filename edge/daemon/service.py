@@ -8,9 +8,9 @@ from typing import ClassVar, NamedTuple, Protocol, TypeVar
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Command
 from edge_ne.edge.engine.view import EngineView
-from edge_ne.edge.ledger import Book
+from edge_ne.edge.ledger import Table
 from edge_ne.edge.watches.alert import Alert
-from edge_ne.firmware_bridge.mqtt.link import Delivery, Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection, Delivery
 from edge_ne.trainer.core.errors import Problem
 
 _T = TypeVar("_T")
@@ -32,7 +32,7 @@ class Host(Protocol):
     device: str
     folder: Path
     config: Config
-    link: Link
+    connection: Connection
     view: EngineView
     topics: list[str]
     rejections: deque[Rejection]
@@ -50,7 +50,7 @@ class Host(Protocol):
     def send(self, command: Command) -> None:
         """Have the engine obey, and store the result."""
 
-    def book(self, name: str, kind: type[_T]) -> Book[str, _T]:
+    def table(self, name: str, kind: type[_T]) -> Table[str, _T]:
         """Rows of the service's own, which are stored with the next commit."""
 
     def commit(self) -> None: ...
@@ -72,7 +72,7 @@ class Service:
     topics: Sequence[str] = ()
 
     def connected(self) -> None:
-        """The link has come up."""
+        """The connection has come up."""
 
     def handle(self, delivery: Delivery) -> None:
         """Take a message. Bad input must not raise."""
@@ -88,4 +88,4 @@ class Service:
         return ()
 
     def close(self) -> None:
-        """The daemon is stopping, or handing over to one with a new config. The link may still be up."""
+        """The daemon is stopping, or handing over to one with a new config. It may still be connected."""

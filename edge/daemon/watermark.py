@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.firmware_bridge.instants import CLOCK_FIX, CLOCK_IS_SET, MAX_CLOCK_LEAD
-from edge_ne.firmware_bridge.mqtt.link import KEEPALIVE, Link
+from edge_ne.firmware_bridge.mqtt.connection import KEEPALIVE, Connection
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.timetext import format_instant, say_duration
 
@@ -34,8 +34,8 @@ class Watermark:
         in_backlog: Messages are coming that the broker kept, so their arrival is not their time.
     """
 
-    def __init__(self, engine: Engine, link: Link, topic: str) -> None:
-        self._engine, self._link, self._topic = engine, link, topic
+    def __init__(self, engine: Engine, connection: Connection, topic: str) -> None:
+        self._engine, self._connection, self._topic = engine, connection, topic
         self.caught_up = 0.0
         self.in_backlog = False
         self._echoes: bool | None = None
@@ -44,7 +44,7 @@ class Watermark:
         self._clock_offset = time.time() - time.monotonic()
         self._answered_at = math.inf
         self._last_ran = engine.state.heard
-        self._taken_over = link.connections if link.connected else None
+        self._taken_over = connection.connections if connection.connected else None
         if engine.state.heard:
             engine.begin_gap()
 
@@ -63,9 +63,9 @@ class Watermark:
 
     def regained(self, now: float) -> None:
         # Nothing goes unheard on a connection that one daemon hands to the next.
-        self._engine.end_gap(self._last_ran if self._link.connections == self._taken_over else now)
+        self._engine.end_gap(self._last_ran if self._connection.connections == self._taken_over else now)
         self._engine.note_listening(now)
-        self.in_backlog = self._link.resumed
+        self.in_backlog = self._connection.resumed
         self._send_marker(now)
 
     def check_clock(self, now: float) -> None:
@@ -76,7 +76,7 @@ class Watermark:
             log.warning("the clock jumped by %s; open expectations are dropped", say_duration(jump))
             self._engine.clock_jumped(now, jump)
             self.caught_up = 0.0
-            if self._link.connected:
+            if self._connection.connected:
                 self._send_marker(now)
 
     def echo(self, payload: bytes) -> None:
@@ -87,7 +87,7 @@ class Watermark:
     def tick(self, now: float, *, wanted: bool, is_idle: bool = False) -> None:
         """Send a marker if one is `wanted`, or if the last is old. When idle, no message is coming."""
         waited = time.monotonic() - self._marker_clock
-        if not self._link.connected:
+        if not self._connection.connected:
             return
         if self._marker is None:
             if wanted or waited > _HEARTBEAT:
@@ -101,7 +101,9 @@ class Watermark:
     def _is_denied(self, is_idle: bool) -> bool:
         """Whether the broker has answered the marker, and will not send it back, as it may not say."""
         since = time.monotonic() - self._answered_at
-        is_known = self._topic in self._link.refusals or self._topic in self._link.subscriptions.denied
+        is_known = (
+            self._topic in self._connection.refusals or self._topic in self._connection.subscriptions.denied
+        )
         return since >= 0 and (is_known or self._echoes is False or (is_idle and since > _ECHO_WITHIN))
 
     def _answered(self, marker: bytes | None, _taken: bool) -> None:
@@ -111,7 +113,7 @@ class Watermark:
     def _send_marker(self, now: float) -> None:
         self._answered_at = math.inf
         self._marker, self._marker_time, self._marker_clock = uuid4().hex.encode(), now, time.monotonic()
-        self._link.publish(self._topic, self._marker, on_verdict=partial(self._answered, self._marker))
+        self._connection.publish(self._topic, self._marker, on_verdict=partial(self._answered, self._marker))
 
     def _arrived(self) -> None:
         self.caught_up, self.in_backlog, self._marker = self._marker_time, False, None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from edge_ne.edge.deadlines import Deadlines
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.ledger import Book
+from edge_ne.edge.ledger import Table
 from edge_ne.edge.site.duty_cycles import DutyCycles
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET, MAX_CLOCK_LEAD
 from edge_ne.trainer.core.events import MOST_SOURCES, Report
@@ -28,7 +28,7 @@ class Coverage:
         self._duty_cycles = DutyCycles(state.ledger)
         due = self._duty_cycles.wakings_due().items()
         self.deadlines = Deadlines((source, time) for source, time in due if source not in state.site.offline)
-        self._sensors: Book[str, str] = state.ledger.book("sensors", str)
+        self._sensors: Table[str, str] = state.ledger.table("sensors", str)
 
     def begin_gap(self) -> None:
         """`heard` may be from a clock that was not set, and an outage must not swallow what was learned."""

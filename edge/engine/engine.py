@@ -1,7 +1,7 @@
 """The engine, under `serve`, `backtest`, `train` and the Python objects.
 
-It is told of events, availability, gaps, the time up to which all has been heard, a study's result and the
-owner's commands. It gives the next deadline, the study that is due, and the changes to store and publish.
+It is told of events, availability, gaps, the time up to which all has been heard, a job's result and the
+owner's commands. It gives the next deadline, the job that is due, and the changes to store and publish.
 """
 
 import heapq
@@ -16,10 +16,10 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import Command, Correction, SwitchModel
 from edge_ne.edge.engine.models import link_stated_rules, switch_model, switch_student
 from edge_ne.edge.engine.owner import carry_out
-from edge_ne.edge.engine.schedule import Schedule
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.study import Analyst, Insight, Study, guess_rule, prior_of
 from edge_ne.edge.engine.watching import Watching
+from edge_ne.edge.learning.schedule import Schedule
+from edge_ne.edge.learning.training import Trainer, TrainingJob, TrainingResult, guess_rule, prior_of
 from edge_ne.edge.ledger import Place
 from edge_ne.edge.notify.incidents import Incident
 from edge_ne.edge.notify.notices import Notice
@@ -42,7 +42,7 @@ from edge_ne.trainer.memory.origin import FileRead
 
 _EVICTED_SHARE = 0.25
 _LEAST_ROOM = 5  # types
-_MOST_FIRST_GUESSES = 20  # Between studies. Each takes a few milliseconds of the stream's time.
+_MOST_FIRST_GUESSES = 20  # Between training jobs. Each takes a few milliseconds of the stream's time.
 
 Accepted = tuple[Event, float | None]
 """An event that was learned, and the arrival time that it was learned with."""
@@ -76,17 +76,17 @@ class Changes:
 
 
 class Engine:
-    """Learns, expects and alerts. Use it from one thread: slow work goes out as a `Study`.
+    """Learns, expects and alerts. Use it from one thread: slow work goes out as a `TrainingJob`.
 
     Attributes:
         state: For the store to write. Nothing else changes it.
         types: How many are known.
         evicted: How many have been dropped to stay within a limit.
-        is_behind: A thorough study has work to do, even without news.
+        is_behind: A thorough training job has work to do, even without news.
         revision: Rises whenever the rules may have changed.
     """
 
-    analyst: Analyst
+    trainer: Trainer
     _frozen: Knowledge | None
     _news: dict[str, int]
     _unheard: dict[str, list[int]]  # For each name that has never come, the places of its written rules.
@@ -103,7 +103,7 @@ class Engine:
         self._first_guesses = 0
         self._schedule = Schedule()
         self.watching = Watching(state, config)
-        self.failures, self._has_study_failed = self.watching.failures, False
+        self.failures, self._has_job_failed = self.watching.failures, False
         self._coverage, self.clocks = self.watching.coverage, Clocks(state.ledger)
         self.start_problems: list[Problem] = []
         state.site.manual = [rule.as_rule() for rule in config.rule]
@@ -111,7 +111,7 @@ class Engine:
         state.site.budget, state.site.stated = config.alerts.budget, config.stated
         state.site.kinds_off = tuple(kind.name for kind in KINDS if kind not in config.alerts.kinds)
         self._coverage.place_written_heads(state.knowledge.newest / 1000)
-        self._study_afresh()
+        self._train_afresh()
 
     # What it is told
 
@@ -215,35 +215,35 @@ class Engine:
         if self.watching.advance(now):
             self._changed(Extent.FINDINGS)
 
-    def adopt(self, insight: Insight) -> None:
-        if insight.analyst is not self.analyst:
+    def adopt(self, result: TrainingResult) -> None:
+        if result.trainer is not self.trainer:
             return
-        self._has_study_failed = False
+        self._has_job_failed = False
         if self._frozen:  # Or it would hold on to lists of onsets that have been replaced meanwhile.
             copies, own = self._frozen.own.histories, self.state.knowledge.own.histories
             copies.update({name: own[name].copy() for name in self._news if name in copies and name in own})
-        self.state.learned, self.state.site.routines = insight.findings
-        fresh = [guess for guess in self._guesses if guess.body not in insight.habits]
-        self._guesses, self.habits, self.is_behind = insight.guesses + fresh, insight.habits, insight.behind
-        site, options = self.state.site, insight.options
+        self.state.learned, self.state.site.routines = result.findings
+        fresh = [guess for guess in self._guesses if guess.body not in result.habits]
+        self._guesses, self.habits, self.is_behind = result.guesses + fresh, result.habits, result.behind
+        site, options = self.state.site, result.options
         site.renewals -= options.accepted
         site.is_freezing &= not options.is_freezing
-        for part, error in insight.errors.items():
+        for part, error in result.errors.items():
             self.failures.note(part, error)
-        self.watching.site.signs.replace_all(dict.fromkeys(insight.signs, True))
+        self.watching.site.signs.replace_all(dict.fromkeys(result.signs, True))
         if options.is_freezing:
             self.watching.start_over(self.state.now)
-        self.watching.adopt(insight.watches, newer=[guess.body for guess in fresh])
+        self.watching.adopt(result.watches, newer=[guess.body for guess in fresh])
         self._arm(options.accepted)
 
-    def note_failed_study(self, error: Exception) -> None:
-        """The rules and watches stay. The next study starts over, as this one may have stopped halfway."""
+    def note_failed_job(self, error: Exception) -> None:
+        """The rules and watches stay. The next job starts over, as this one may have stopped halfway."""
         self.failures.note("learning", error)
-        self._has_study_failed = True
-        self._study_afresh()
+        self._has_job_failed = True
+        self._train_afresh()
 
     def obey(self, command: Command) -> None:
-        self._has_study_failed = False
+        self._has_job_failed = False
         now = (isinstance(command, Correction) and command.time) or self.state.now
         if isinstance(command, Correction):
             carry_out(command, self.watching, now)
@@ -258,7 +258,7 @@ class Engine:
         if isinstance(command, Correction) and command.action not in ("forget", "thaw", "rename"):
             self._arm()
         else:
-            self._study_afresh()
+            self._train_afresh()
         if isinstance(command, Correction) and command.action in ("mute", "unmute", "home", "maintenance"):
             self.watching.apply_silences(now)
 
@@ -277,8 +277,8 @@ class Engine:
         )
         state.forget_types(set(names))
         self._news.update(dict.fromkeys(names, knowledge.newest))
-        studied = self._frozen or ()
-        self._news = {name: time for name, time in self._news.items() if name in knowledge or name in studied}
+        trained = self._frozen or ()
+        self._news = {name: time for name, time in self._news.items() if name in knowledge or name in trained}
         self.types -= len(names)
         self.evicted += len(names)
         self._room = max(self._room, self.types + _LEAST_ROOM)  # In case all that is left is protected.
@@ -293,13 +293,13 @@ class Engine:
 
     @property
     def has_news(self) -> bool:
-        """Whether anything has come since the last study."""
+        """Whether anything has come since the last training job."""
         return bool(self._news) or self.has_orders
 
     @property
     def has_orders(self) -> bool:
-        """Whether a command of the owner's calls for a study at once."""
-        return bool(self.state.site.renewals or self.state.site.is_freezing) and not self._has_study_failed
+        """Whether a command of the owner's calls for a training job at once."""
+        return bool(self.state.site.renewals or self.state.site.is_freezing) and not self._has_job_failed
 
     @property
     def has_word(self) -> bool:
@@ -319,15 +319,15 @@ class Engine:
             cause = "too many expectations are open, so new ones are refused"
             yield Problem("expectations", cause, "raise limits.expectations")
 
-    def due_study(self, now: Seconds) -> Study | None:
+    def due_job(self, now: Seconds) -> TrainingJob | None:
         thorough = self.has_orders or self._schedule.thorough.is_due(now)
-        return self.study(thorough=thorough) if thorough or self._schedule.quick.is_due(now) else None
+        return self.training_job(thorough=thorough) if thorough or self._schedule.quick.is_due(now) else None
 
-    def study(self, *, thorough: bool, recount: bool = False) -> Study:
+    def training_job(self, *, thorough: bool, recount: bool = False) -> TrainingJob:
         """Work for any thread, whose result goes to `adopt`. Run one at a time."""
         state, news, self._news, self._first_guesses = self.state, self._news, {}, 0
         self._frozen = state.knowledge.frozen(self._frozen, news)
-        self._schedule.note_study(state.knowledge.events, self.types, thorough=thorough)
+        self._schedule.note_job(state.knowledge.events, self.types, thorough=thorough)
         watches, alerts, site = self.watching.watches(), self.config.alerts, state.site
         findings = (each.finding for _, each in self.watching.evaluator.firing() if each.finding)
         options = FitOptions(
@@ -339,8 +339,8 @@ class Engine:
             faulty=frozenset(name for each in findings if each.quantity == "count" for name in each.unsound),
         )
         record = self.watching.site
-        return Study(
-            *(self.analyst, self._frozen, news, state.pinned, watches, record.units, options),
+        return TrainingJob(
+            *(self.trainer, self._frozen, news, state.pinned, watches, record.units, options),
             signs=frozenset(record.signs),
             breaks=site.controls.breaks,
             thorough=thorough or bool(site.renewals) or site.is_freezing,
@@ -402,11 +402,11 @@ class Engine:
                 self._changed(Extent.FINDINGS)
         return True
 
-    def _study_afresh(self) -> None:
+    def _train_afresh(self) -> None:
         """After the state was changed by other means than events."""
         state, knowledge = self.state, self.state.knowledge
         self.types, self.is_behind = knowledge.count_types(), False
-        self.analyst = Analyst(state.learned, self.config, self.scorer, self.priors)
+        self.trainer = Trainer(state.learned, self.config, self.scorer, self.priors)
         self._news = dict.fromkeys(knowledge.learned_names(), EVER)
         self._frozen = None
         self._inherited = knowledge.count_inherited()

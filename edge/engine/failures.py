@@ -7,7 +7,7 @@ from types import TracebackType
 
 import msgspec
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.notify.notices import Notice
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.timetext import DAY, Seconds, format_instant
@@ -37,8 +37,8 @@ class Failure(msgspec.Struct, frozen=True):
         return Problem(f"failure of {self.part}", cause, "report it, with the log's traceback", grave=False)
 
 
-def failures_of(ledger: Ledger) -> Book[str, Failure]:
-    return ledger.book("failures", Failure)
+def failures_of(ledger: Ledger) -> Table[str, Failure]:
+    return ledger.table("failures", Failure)
 
 
 class Failures:

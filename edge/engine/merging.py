@@ -13,7 +13,7 @@ import numpy as np
 
 from edge_ne.edge.engine.models import own_rules
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.watch_books import levels_book
+from edge_ne.edge.engine.watch_tables import levels_table
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.discovery.confirm import MIN_SUPPORT
 from edge_ne.trainer.memory.duplicates import Side, find_duplicates
@@ -81,7 +81,7 @@ def _add(state: State, part: State) -> None:
         }.values()
     )
     state.sources = part.sources | state.sources
-    levels, theirs = levels_book(state.ledger), levels_book(part.ledger)
+    levels, theirs = levels_table(state.ledger), levels_table(part.ledger)
     levels.update({field: each for field, each in theirs.items() if field not in levels and not each.brought})
 
 

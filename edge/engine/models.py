@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.state import Site, State
-from edge_ne.edge.engine.watch_books import LINKS, Carried, levels_book, read_carried, watch_books
-from edge_ne.edge.ledger import Book
-from edge_ne.edge.watches.links import Link
+from edge_ne.edge.engine.watch_tables import Carried, levels_table, read_carried, watch_tables
+from edge_ne.edge.ledger import Table
+from edge_ne.edge.watches.links import LINKS, Link
 from edge_ne.edge.watches.quantities.novelty import Novel
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.settings import MAX_DURATION
@@ -51,11 +51,11 @@ def switch_model(state: State, switch: SwitchModel) -> None:
 
 def _take_watches(state: State, model: Model | None) -> None:
     """A frozen model's watches and levels replace the state's own. Any other's only fill the gaps."""
-    site, books = state.site, watch_books(state.ledger)
+    site, tables = state.site, watch_tables(state.ledger)
     carried, watches = read_carried(model.watches) if model and model.watches else (Carried(), {})
-    for kind, book in books.items():
-        _bring(book, {each.id: each for each in watches.get(kind, ())}, overrule=carried.frozen)
-    _bring(levels_book(state.ledger), carried.levels, overrule=carried.frozen)
+    for kind, table in tables.items():
+        _bring(table, {each.id: each for each in watches.get(kind, ())}, overrule=carried.frozen)
+    _bring(levels_table(state.ledger), carried.levels, overrule=carried.frozen)
     frozen_by_owner = site.frozen and not site.frozen_by_model
     site.frozen, site.frozen_by_model = (
         frozen_by_owner or carried.frozen,
@@ -63,22 +63,22 @@ def _take_watches(state: State, model: Model | None) -> None:
     )
     site.units = tuple(dict.fromkeys((*site.units, *carried.units)))
     if not site.frozen:
-        books[Novel.name].clear()
-    elif vocabulary := books[Novel.name].get(Novel.name):  # What has been heard here is not new here.
+        tables[Novel.name].clear()
+    elif vocabulary := tables[Novel.name].get(Novel.name):  # What has been heard here is not new here.
         split = Units(site.units).split
         heard = {split(name)[0] for name in state.knowledge.own.histories} if carried.frozen else set()
-        books[Novel.name][Novel.name] = replace(vocabulary, known=vocabulary.known | heard)
+        tables[Novel.name][Novel.name] = replace(vocabulary, known=vocabulary.known | heard)
 
 
-def _bring(book: Book[str, Any], rows: Mapping[str, Any], *, overrule: bool) -> None:
-    own = {id_: each for id_, each in book.items() if not each.brought}
+def _bring(table: Table[str, Any], rows: Mapping[str, Any], *, overrule: bool) -> None:
+    own = {id_: each for id_, each in table.items() if not each.brought}
     brought = {id_: replace(each, brought=True) for id_, each in rows.items()}
-    book.replace_all(own | brought if overrule else brought | own)
+    table.replace_all(own | brought if overrule else brought | own)
 
 
 def link_stated_rules(state: State) -> None:
     """Watch the rules that came without links by their own windows, until there are cases to fit to."""
-    site, model, links = state.site, state.knowledge.model, watch_books(state.ledger)[LINKS]
+    site, model, links = state.site, state.knowledge.model, watch_tables(state.ledger)[LINKS]
     brought = {rule.id for rule in learned_rules(model)} if model and not model.watches else set()
     for rule in state.learned:
         lacks_cases = rule.id in brought and state.knowledge.events_of(rule.body) <= FEWEST_CASES

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from edge_ne.edge.engine.watch_books import watch_books
+from edge_ne.edge.engine.watch_tables import watch_tables
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.site.controls import Controls
 from edge_ne.edge.site.roles import Origin, Role
@@ -89,8 +89,8 @@ def muted(watching: Watching) -> dict[str, str]:
     words = {
         rule.id: f"{rule.body} → {' or '.join(rule.names[1:])}" for rule in state.rules if rule.id in targets
     }
-    for kind, book in watch_books(state.ledger).items():
-        for watch in filter(None, map(book.get, targets)):
+    for kind, table in watch_tables(state.ledger).items():
+        for watch in filter(None, map(table.get, targets)):
             is_link = isinstance(watch, Link)
             words[watch.id] = (
                 f"{watch.body} → {' or '.join(watch.heads)}" if is_link else f"{watch.signal}: {kind}"
@@ -128,4 +128,6 @@ def _why_not(thing: Thing, controls: Controls) -> str:
         return f"it has been used {uses} time{'s' * (uses != 1)} lately, and a limit needs over {FEWEST}"
     if (heard_for := thing.now - thing.onsets[0]) < FEWEST_DAYS * DAY:
         return f"it has been heard for {say_duration(heard_for)}, and a limit needs {FEWEST_DAYS} days"
-    return "it is new since the last study, the site is frozen, or the budget and `off` leave it no watch"
+    return (
+        "it is new since the last training job, the site is frozen, or the budget and `off` leave it no watch"
+    )

@@ -4,7 +4,7 @@ from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.engine.renaming import can_rename, new_names, rename
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
-from edge_ne.edge.engine.watch_books import levels_book, watch_books
+from edge_ne.edge.engine.watch_tables import levels_table, watch_tables
 from edge_ne.edge.engine.watching import Watching
 from edge_ne.edge.notify.notices import Notice
 from edge_ne.edge.site.controls import Controls
@@ -24,7 +24,7 @@ def carry_out(correction: Correction, watching: Watching, time: Seconds) -> None
         case "freeze" | "thaw":
             _set_frozen(watching, correction.action == "freeze", time)
         case "relearn":
-            levels_book(watching.state.ledger).pop(target, None)
+            levels_table(watching.state.ledger).pop(target, None)
         case "ack":
             watching.acknowledge(target, time)
         case "rename" | "retire":
@@ -55,7 +55,7 @@ def thing_named(name: str, state: State) -> str:
 
 def check_thing(thing: str, state: State) -> str:
     """A device, or one of its signals, that has been heard of."""
-    heard = (*state.knowledge.names(), *state.ledger.book("sensors", str))
+    heard = (*state.knowledge.names(), *state.ledger.table("sensors", str))
     return thing if any(belongs_to(name, thing) for name in heard) else thing_named(thing, state)
 
 
@@ -99,8 +99,8 @@ def _retire(watching: Watching, thing: str, new_name: str, time: Seconds) -> Non
 
 def _forget(watching: Watching, target: str) -> None:
     watching.state.forget(target)
-    for book in watch_books(watching.state.ledger).values():
-        book.replace_all({id_: watch for id_, watch in book.items() if not is_named(watch, {target})})
+    for table in watch_tables(watching.state.ledger).values():
+        table.replace_all({id_: watch for id_, watch in table.items() if not is_named(watch, {target})})
 
 
 def _set_frozen(watching: Watching, frozen: bool, time: Seconds) -> None:
@@ -112,7 +112,7 @@ def _set_frozen(watching: Watching, frozen: bool, time: Seconds) -> None:
         watching.notices.append(Notice("frozen", format_instant(time), None, (), message))
     elif was and not frozen:
         site.is_freezing = False
-        watch_books(watching.state.ledger)[Novel.name].clear()
+        watch_tables(watching.state.ledger)[Novel.name].clear()
         watching.notices.append(
             Notice("thawed", format_instant(time), None, (), "what is normal can change again")
         )

@@ -1,4 +1,4 @@
-"""The engine in event time, on one thread: each study runs when it is due, and nothing looks ahead."""
+"""The engine in event time, on one thread: each training job runs when it is due, and nothing looks ahead."""
 
 from edge_ne.edge.engine.engine import Changes, Engine
 from edge_ne.trainer.core.events import Availability, Entry, Event, Sensor, Tick
@@ -12,15 +12,15 @@ class Player:
     def feed(self, entry: Entry | None, now: Seconds) -> None:
         """Move on to a time, and hand over what arrived then. The changes are left for a store to take."""
         engine = self.engine
-        if study := engine.due_study(now):
+        if job := engine.due_job(now):
             try:
-                engine.adopt(study.run())
+                engine.adopt(job.run())
             except Exception as error:  # noqa: BLE001 - the engine logs it, and goes on as `serve` would
-                engine.note_failed_study(error)
+                engine.note_failed_job(error)
         self.hand_over(entry, now)
 
     def hand_over(self, entry: Entry | None, now: Seconds) -> None:
-        """The same, with no study."""
+        """The same, with no training job."""
         engine = self.engine
         engine.advance(now)
         if isinstance(entry, Event):

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.watch_books import levels_book, watch_books
+from edge_ne.edge.engine.watch_tables import levels_table, watch_tables
 from edge_ne.edge.watches.watch import Watch
 from edge_ne.trainer.core.names import belongs_to, parse_name
 from edge_ne.trainer.discovery.rules import rule_id
@@ -19,7 +19,7 @@ _Row = TypeVar("_Row")
 
 def new_names(state: State, old: str, new: str) -> dict[str, str]:
     """For each of the thing's types, signals and numbers."""
-    known = {*state.knowledge.names(), *levels_book(state.ledger)}
+    known = {*state.knowledge.names(), *levels_table(state.ledger)}
     known |= {parse_name(name).signal for name in known}
     return {
         name: new + name.removeprefix(old) for name in known if belongs_to(name, old) and name.startswith(old)
@@ -47,9 +47,9 @@ def rename(state: State, names: Mapping[str, str]) -> None:
         knowledge.learn_in_order(
             name, np.array(history.times), np.array(history.keys or [0] * len(history.times))
         )
-    for book in (levels_book(state.ledger), state.ledger.book("signs of life", bool)):
-        _rekey(book, names)
-    for kind, watches in watch_books(state.ledger).items():
+    for table in (levels_table(state.ledger), state.ledger.table("signs of life", bool)):
+        _rekey(table, names)
+    for kind, watches in watch_tables(state.ledger).items():
         for old in list(watches.values()):
             if (new := _renamed(old, names)) != old:
                 ids[old.id] = dict(zip(_ids(kind, old), _ids(kind, new), strict=True)).get(old.id, old.id)

@@ -49,7 +49,7 @@ class Site(msgspec.Struct, kw_only=True):
         units: The last patterns that were given.
         budget: The last one that it ran under, for commands that take no config. So are `kinds_off`,
             and the `stated` tables.
-        renewals: The watches that the next study is to give a new normal. With `is_freezing` it learns all.
+        renewals: The watches that the next job is to give a new normal. With `is_freezing` it learns all.
         lost_model: What became of a model that could not be read, until another is switched to.
         ledger_format: The state format whose watches and incidents its ledger holds.
         has_links: Links have been made for its rules, as they had not in format 1.

@@ -16,13 +16,12 @@ from edge_ne.edge.engine.failures import Failure
 from edge_ne.edge.engine.models import own_rules
 from edge_ne.edge.engine.queries import Answer, answer
 from edge_ne.edge.engine.state import Site, State
-from edge_ne.edge.engine.study import prior_of
-from edge_ne.edge.engine.watch_books import LINKS
+from edge_ne.edge.learning.training import prior_of
 from edge_ne.edge.notify.incidents import Incident, rank
 from edge_ne.edge.notify.notices import Notice, digested
 from edge_ne.edge.priors import Habit, Prior
 from edge_ne.edge.watches.alert import Finding
-from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.links import LINKS, Link
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.names import parse_name
@@ -269,7 +268,7 @@ class EngineView:
 
         state, part = self._state, copy(self._state.knowledge)
         part.own, part.others = narrow(part.own), {id_: narrow(each) for id_, each in part.others.items()}
-        ledger = state.ledger.copy_of(lambda book: book == f"{LINKS} watches")
+        ledger = state.ledger.copy_of(lambda table: table == f"{LINKS} watches")
         return State(part.frozen(), self.site(), list(state.learned), ledger=ledger)
 
 

@@ -38,15 +38,15 @@ def upgrade_ledger(state: State) -> None:
     site.is_freezing, site.renewals = "*" in site.renewals, site.renewals - {"*"}
     types = {"link": Link} | {kind.name: kind.watch_type for kind in KINDS if kind.watch_type}
     for name, kind in types.items():
-        rows = list(ledger.pop_book(f"{name} watches").values())
+        rows = list(ledger.pop_table(f"{name} watches").values())
         upgraded = upgraded_watches(name, rows, 0.5 if site.budget is None else site.budget, site.controls)
-        book = ledger.book(f"{name} watches", kind)
-        book.update({row["id"]: msgspec.convert(row, kind) for row in upgraded})
+        table = ledger.table(f"{name} watches", kind)
+        table.update({row["id"]: msgspec.convert(row, kind) for row in upgraded})
         if name == "missed_routine":
-            ledger.book("chosen", bool).update(dict.fromkeys(book, True))
+            ledger.table("chosen", bool).update(dict.fromkeys(table, True))
     _upgrade_incidents(state)
     for name in _GONE:
-        ledger.pop_book(name)
+        ledger.pop_table(name)
 
 
 def upgraded_watches(kind: str, rows: Sequence[_Row], budget: float, controls: Controls) -> list[_Row]:
@@ -55,6 +55,8 @@ def upgraded_watches(kind: str, rows: Sequence[_Row], budget: float, controls: C
         return _as_one_inactivity(upgraded) if kind == "inactive" else upgraded
     if kind == "unusual_time":
         return [row | {"share": min(0.05 * budget / len(rows) / row["rate"], 0.01)} for row in rows]
+    if kind == "missed_routine":
+        return [row | {"timing": row["custom"]} for row in rows]
     if kind == "drift":
         return [row | {"baseline": _of_runs(row["length"])} for row in rows]
     return [row | {"baseline": _of_lags(row["baseline"])} if "baseline" in row else row for row in rows]
@@ -120,16 +122,16 @@ def _titled(incident: _Row) -> _Row:
 def _upgrade_incidents(state: State) -> None:
     """What stood in an incident is firing, and what had a timer is pending."""
     ledger, kinds = state.ledger, {kind.name: kind for kind in KINDS}
-    shifts, conditions = ledger.pop_book("drift told"), dict[tuple[str, str, str | None], Condition]()
-    for name, since in ledger.pop_book("stuck spells").values():
+    shifts, conditions = ledger.pop_table("drift told"), dict[tuple[str, str, str | None], Condition]()
+    for name, since in ledger.pop_table("stuck spells").values():
         watch = rule_id("stuck", name)
         conditions["stuck", watch, None] = Condition("stuck", watch, None, since, due=since)
-    for name, due in ledger.pop_book("timers").items():
+    for name, due in ledger.pop_table("timers").items():
         kind, _, watch = name.partition(" ")
         if kind in ("offline", "low_battery"):
             conditions[kind, watch, None] = Condition(kind, watch, None, due, due=due)
 
-    closed = {number: _titled(row) for number, row in ledger.pop_book("closed incidents").items()}
+    closed = {number: _titled(row) for number, row in ledger.pop_table("closed incidents").items()}
     closed_incidents(ledger).update(msgspec.convert(closed, dict[int, Incident]))
 
     def finding(row: _Row) -> Finding:
@@ -139,9 +141,9 @@ def _upgrade_incidents(state: State) -> None:
         shift = {"shift": shifts[row["watch"]]} if row["kind"] == "drift" and row["watch"] in shifts else {}
         return msgspec.convert(fields | {"evidence": row["evidence"] | shift}, Finding)
 
-    causes = {id_: finding(row) for id_, row in ledger.pop_book("causes").items()}
-    ledger.book("causes", Finding).update(causes)
-    for id_, row in ledger.pop_book("incidents").items():
+    causes = {id_: finding(row) for id_, row in ledger.pop_table("causes").items()}
+    ledger.table("causes", Finding).update(causes)
+    for id_, row in ledger.pop_table("incidents").items():
         for each in map(finding, row["standing"].values()):
             watch = rule_id("inactive", "") if each.kind == "inactive" else each.watch or ""
             key = each.key if kinds[each.kind].is_keyed else None
@@ -162,7 +164,7 @@ def _upgrade_incidents(state: State) -> None:
             "ending": "recovered",
         }
         open_incidents(ledger)[id_] = msgspec.convert(fields, OpenIncident)
-    waits = ledger.book("expectations", Expectation).values()
+    waits = ledger.table("expectations", Expectation).values()
     for wait in (wait for wait in waits if wait.overdue):  # Format 1 had no incidents.
         about = {name: getattr(wait, name) for name in ("head", "key", "body", "body_time")}
         awaited = Finding(

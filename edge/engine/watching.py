@@ -9,7 +9,7 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.coverage import Coverage
 from edge_ne.edge.engine.failures import Failures
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.watch_books import LINKS, watch_books
+from edge_ne.edge.engine.watch_tables import watch_tables
 from edge_ne.edge.notify import notices
 from edge_ne.edge.notify.incidents import CLOSED_KEPT
 from edge_ne.edge.notify.notices import Notice
@@ -21,7 +21,7 @@ from edge_ne.edge.watches import selection
 from edge_ne.edge.watches.alert import Finding
 from edge_ne.edge.watches.base import Kind
 from edge_ne.edge.watches.evaluator import Armed, Evaluator
-from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.links import LINKS, Link
 from edge_ne.edge.watches.matcher import Matcher
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Pair
 from edge_ne.edge.watches.quantities.lag import Overdue
@@ -32,7 +32,7 @@ from edge_ne.trainer.core.events import Event, Report
 from edge_ne.trainer.core.timetext import HOUR, Seconds, format_instant
 from edge_ne.trainer.core.units import UNIT, Unit, Units
 from edge_ne.trainer.discovery.rules import Rule
-from edge_ne.trainer.habits.census import MOST_THINGS
+from edge_ne.trainer.habits.inventory import MOST_THINGS
 from edge_ne.trainer.limits.baseline import PROVEN
 from edge_ne.trainer.limits.updating import RECURRING
 
@@ -67,33 +67,33 @@ class Watching:
         self.publisher = Publisher(site, config.alerts.budget, lasting, self._completed)
         self.incidents = self.publisher.incidents
         self.evaluator = Evaluator(kinds, ledger, self.publisher, max(most, 1), self.failures.note)
-        self._books = watch_books(ledger, config.alerts.kinds)
-        self._paid_for = ledger.book("chosen", bool)
+        self._tables = watch_tables(ledger, config.alerts.kinds)
+        self._paid_for = ledger.table("chosen", bool)
         self._units: dict[Unit, None] = {}
         self._muted: set[str] = set()
         self._matching = self.failures.guard("waiting for events")
 
     def watches(self) -> Armed:
         """All that have been learned, whether or not they are armed."""
-        return {kind: dict(watches.items()) for kind, watches in self._books.items()}
+        return {kind: dict(watches.items()) for kind, watches in self._tables.items()}
 
     def guess(self, name: str, prior: Prior) -> None:
         """Give a new type its first watches, unless a model has brought it some."""
         for kind in self.evaluator.kinds.values():
             for watch in kind.guess(name, prior):
-                self._books[kind.name].setdefault(watch.id, watch)
+                self._tables[kind.name].setdefault(watch.id, watch)
 
     def adopt(self, learned: Armed, newer: Collection[str] = ()) -> None:
         """Hold these watches, and those that are firing or are of `newer` types, unless a type is gone."""
         knowledge, firing = self.state.knowledge, self.evaluator.firing_watches()
         for kind, watches in learned.items():
-            book = self._books[kind]
+            table = self._tables[kind]
             kept = {
                 id_: each
-                for id_, each in book.items()
+                for id_, each in table.items()
                 if (id_ in firing and not _may_be_luck(each)) or set(newer) & set(each.names)
             }
-            book.replace_all(
+            table.replace_all(
                 {
                     id_: each
                     for id_, each in (kept | dict(watches)).items()
@@ -203,12 +203,12 @@ class Watching:
         self.incidents.close(incident, "accepted", now)
         self.publisher.budget.strike(row.watches, now)
         self.matcher.give_up(row.watches)
-        for name, book in self._books.items():  # One unit's new normal is its own.
+        for name, table in self._tables.items():  # One unit's new normal is its own.
             for link in map(
                 self.evaluator.armed.get(Overdue.name if name == LINKS else name, {}).get, row.watches
             ):
-                if isinstance(link, Link) and link.shared and link.shared in book:
-                    book[link.id] = replace(book[link.shared], id=link.id, names=link.names)
+                if isinstance(link, Link) and link.shared and link.shared in table:
+                    table[link.id] = replace(table[link.shared], id=link.id, names=link.names)
         return set(row.watches)
 
     def acknowledge(self, incident: str, now: Seconds) -> None:

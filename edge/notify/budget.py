@@ -10,7 +10,7 @@ import math
 import msgspec
 from msgspec.structs import replace
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.notify.severity import Weight
 from edge_ne.edge.watches.alert import Finding
 from edge_ne.trainer.core.timetext import DAY, HOUR, Seconds
@@ -37,8 +37,8 @@ class _Record(msgspec.Struct, frozen=True):
 class Budget:
     def __init__(self, ledger: Ledger, a_day: float) -> None:
         self._a_day = a_day
-        self._account: Book[str, _Account] = ledger.book("credit", _Account)
-        self._records: Book[str, _Record] = ledger.book("interruptions", _Record)
+        self._account: Table[str, _Account] = ledger.table("credit", _Account)
+        self._records: Table[str, _Record] = ledger.table("interruptions", _Record)
 
     def admit(self, finding: Finding, weight: Weight, *, has_lasted: bool) -> Finding:
         """A warning that would interrupt, perhaps lowered. One that `has_lasted` was lowered before."""

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edge_ne.edge.deadlines import Deadlines
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.site.stated import Severity
 from edge_ne.edge.watches.alert import Ending, Finding
 from edge_ne.edge.watches.evaluator import QUIET
@@ -98,12 +98,12 @@ class OpenIncident(msgspec.Struct, kw_only=True):
         return math.inf if self.firing else self.ends
 
 
-def open_incidents(ledger: Ledger) -> Book[str, OpenIncident]:
-    return ledger.book("incidents", OpenIncident)
+def open_incidents(ledger: Ledger) -> Table[str, OpenIncident]:
+    return ledger.table("incidents", OpenIncident)
 
 
-def closed_incidents(ledger: Ledger) -> Book[int, Incident]:
-    return ledger.book("closed incidents", Incident)
+def closed_incidents(ledger: Ledger) -> Table[int, Incident]:
+    return ledger.table("closed incidents", Incident)
 
 
 def rank(severity: Severity) -> int:
@@ -120,7 +120,7 @@ class Incidents:
     def __init__(self, ledger: Ledger, compose: Callable[[Finding], tuple[str, str]]) -> None:
         self._compose = compose
         self.open, self.closed = open_incidents(ledger), closed_incidents(ledger)
-        self.causes: Book[str, Finding] = ledger.book("causes", Finding)
+        self.causes: Table[str, Finding] = ledger.table("causes", Finding)
         self.news: list[Incident] = []
         self.deadlines = Deadlines((id_, row.deadline) for id_, row in self.open.items())
         self._by_tie = {tie: id_ for id_, row in self.open.items() for tie in row.shares}

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.watches.base import Kind
 from edge_ne.edge.watches.evaluator import Armed
 from edge_ne.edge.watches.links import SHORTEST_GRACE, Link
@@ -28,9 +28,9 @@ class Notice(msgspec.Struct, frozen=True):
     summary: str | None = None
 
 
-def digested(ledger: Ledger) -> Book[int, Notice]:
+def digested(ledger: Ledger) -> Table[int, Notice]:
     """The latest notices that have a summary."""
-    return ledger.book("notices", Notice)
+    return ledger.table("notices", Notice)
 
 
 def changes(

@@ -16,7 +16,7 @@ from edge_ne.edge.engine.merging import closed_outages
 from edge_ne.edge.engine.player import Player
 from edge_ne.edge.engine.state import Installed, State
 from edge_ne.edge.engine.unheard import warn_of_unheard
-from edge_ne.edge.engine.watch_books import is_learned
+from edge_ne.edge.engine.watch_tables import is_learned
 from edge_ne.edge.notify.incidents import Incident
 from edge_ne.edge.notify.notices import Notice
 from edge_ne.edge.notify.rehearsal import rehearse
@@ -107,7 +107,7 @@ class Backtest:
 
     def catch_up(self, progress: Progress = lambda done, total: None) -> None:
         """Count every pair once more, as `serve` does each day, to end with the rules of the whole log."""
-        self.engine.adopt(self.engine.study(thorough=True, recount=True).run(progress))
+        self.engine.adopt(self.engine.training_job(thorough=True, recount=True).run(progress))
 
     def notifications(self, since: Seconds, until: Seconds) -> Iterator[Notification]:
         """What `serve` would have sent to a URL during the log, had nobody answered."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import unknown_type
-from edge_ne.edge.engine.watch_books import LINKS, watch_books
-from edge_ne.edge.watches.links import Link
+from edge_ne.edge.engine.watch_tables import watch_tables
+from edge_ne.edge.watches.links import LINKS, Link
 from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.core.timetext import DAY, say_duration
 from edge_ne.trainer.discovery.confirm import (
@@ -83,7 +83,7 @@ def _about_rule(rule: Rule, rules: dict[str, Rule], state: State, armed: Link | 
         reasons.append(
             f"It alerts when {rule.head} has not come within {say_duration(armed.baseline.limit)}."
         )
-    elif link := watch_books(state.ledger)[LINKS].get(rule.id):
+    elif link := watch_tables(state.ledger)[LINKS].get(rule.id):
         reasons.append(_why_unarmed(link))
     elif rule.is_dependable:
         reasons.append("It does not alert: nearer rules watch its head, or it is only the wait for a cycle.")

@@ -13,14 +13,14 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.unheard import warn_of_unheard
-from edge_ne.edge.engine.watch_books import gauges_of
+from edge_ne.edge.engine.watch_tables import gauges_of
 from edge_ne.edge.offline.logs import LogReader, Progress, counted
 from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.recorder import Recorder
 from edge_ne.edge.storage.store import Store
 from edge_ne.firmware_bridge.files.options import FileOptions
-from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.executor import Executor, serial
 from edge_ne.trainer.memory.duplicates import refusing_duplicates
 
 
@@ -42,12 +42,14 @@ class Cluster(NamedTuple):
     address: str | None = None
 
 
-def find_rules(engine: Engine, progress: Progress, divide: Divide = undivided) -> None:
+def find_rules(engine: Engine, progress: Progress, executor: Executor = serial) -> None:
     """Bring the rules, routines and watches up to date with all that has been learned."""
-    insight = engine.study(thorough=True).run(lambda *steps: progress("Finding rules", *steps), divide)
-    for error in insight.errors.values():
+    result = engine.training_job(thorough=True).run(
+        lambda *steps: progress("Finding rules", *steps), executor
+    )
+    for error in result.errors.values():
         raise error
-    engine.adopt(insight)
+    engine.adopt(result)
 
 
 def train(
@@ -110,7 +112,7 @@ def _on_a_cluster(
 ) -> tuple[Engine, int, int]:
     from edge_ne.edge.offline.cluster.archive import Archive
     from edge_ne.edge.offline.cluster.connection import connected
-    from edge_ne.edge.offline.cluster.studying import OnCluster
+    from edge_ne.edge.offline.cluster.executor import OnCluster
 
     with connected(*cluster) as client:
         archive = Archive(client, state, options, progress)

@@ -15,7 +15,7 @@ from edge_ne.edge.services.actions import ACTION, UnfitActionError, act
 from edge_ne.edge.watches.kinds import alert_titles
 from edge_ne.firmware_bridge.messages import BadInputError, decode
 from edge_ne.firmware_bridge.mqtt.address import device_topic
-from edge_ne.firmware_bridge.mqtt.link import Delivery
+from edge_ne.firmware_bridge.mqtt.connection import Delivery
 from edge_ne.trainer.core.version import VERSION
 
 _BIRTH_TOPIC = "homeassistant/status"
@@ -147,5 +147,5 @@ class HomeAssistant(Service):
             self._wanted, self._incident = True, foremost.id
         if self._wanted and time.monotonic() >= self._next:
             topic, payload = discovery(daemon.device, actions=self._actions, incident=self._incident)
-            self._wanted = not daemon.link.publish(topic, msgspec.json.encode(payload), retain=True)
+            self._wanted = not daemon.connection.publish(topic, msgspec.json.encode(payload), retain=True)
             self._next = time.monotonic() + _LEAST_GAP

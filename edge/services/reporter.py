@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from edge_ne.edge.daemon.service import Host, Service
 from edge_ne.edge.engine.view import listed
 from edge_ne.firmware_bridge.messages import BadInputError, decode
-from edge_ne.firmware_bridge.mqtt.link import Delivery
+from edge_ne.firmware_bridge.mqtt.connection import Delivery
 from edge_ne.trainer.core.events import MAX_TEXT_LENGTH
 
 _STATUS_EVERY = 1.0
@@ -34,7 +34,7 @@ class Reporter(Service):
     name = "publishing the status"
 
     def __init__(self, daemon: Host) -> None:
-        self._daemon, self._link = daemon, daemon.link
+        self._daemon, self._connection = daemon, daemon.connection
         self.topics = [daemon.topic("query")]
         self._published: dict[str, bytes] = {}
         self._revision: int | None = None
@@ -52,7 +52,7 @@ class Reporter(Service):
             rules = [
                 msgspec.json.encode(rule) for rule in listed(view.rules()[:_MOST_RULES], view.alerting())
             ]
-            room = min(self._link.room(self._daemon.topic("rules")) - 1, _LARGEST_RULES_PAYLOAD)
+            room = min(self._connection.room(self._daemon.topic("rules")) - 1, _LARGEST_RULES_PAYLOAD)
             fitting = bisect_right(list(accumulate(len(rule) + 1 for rule in rules)), room)
             self._retain("rules", b"[" + b",".join(rules[:fitting]) + b"]")
         if time.monotonic() >= self._next_status:
@@ -79,7 +79,7 @@ class Reporter(Service):
             daemon.reject(message.topic, str(error))
             reply = {"error": str(error)}
         topic = delivery.response_topic if self._may_answer_on(delivery.response_topic) else None
-        self._link.publish(
+        self._connection.publish(
             topic or daemon.topic("reply"), msgspec.json.encode(reply), correlation=delivery.correlation
         )
 
@@ -93,14 +93,14 @@ class Reporter(Service):
         daemon = self._daemon
         problems = daemon.problems if online else ()
         status = daemon.view.status(online=online, problems=problems, now=time.time())
-        if len(payload := msgspec.json.encode(status)) > self._link.room(daemon.topic("status")):
+        if len(payload := msgspec.json.encode(status)) > self._connection.room(daemon.topic("status")):
             return msgspec.json.encode(
                 replace(status, problems=problems[:1], clock_offsets={}, incident=None)
             )
         return payload
 
     def _update_will(self) -> None:
-        self._link.will = (
+        self._connection.will = (
             self._daemon.topic("status"),
             msgspec.json.encode(
                 replace(self._daemon.view.status(online=False), clock_offsets={}, incident=None)
@@ -108,7 +108,7 @@ class Reporter(Service):
         )
 
     def _retain(self, leaf: str, payload: bytes) -> None:
-        if self._published.get(leaf) != payload and self._link.publish(
+        if self._published.get(leaf) != payload and self._connection.publish(
             self._daemon.topic(leaf), payload, retain=True
         ):
             self._published[leaf] = payload

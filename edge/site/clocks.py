@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.events import MOST_SOURCES, Event
 from edge_ne.trainer.core.timetext import HOUR, Seconds, say_duration
@@ -47,7 +47,7 @@ class Clocks:
     """A source is a device, or a type that comes from none. Its offset is the seconds that it is behind."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._steps: Book[str, tuple[_Step, ...]] = ledger.book("clocks", tuple[_Step, ...])
+        self._steps: Table[str, tuple[_Step, ...]] = ledger.table("clocks", tuple[_Step, ...])
         self._runs: dict[str, _Run] = {}
         self._latest: _Run | None = None
         self._ahead: dict[str, Seconds] = {}

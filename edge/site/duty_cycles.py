@@ -5,7 +5,7 @@ An ESPHome node in deep sleep says `online`, reports, and says `offline`, all wi
 
 import msgspec
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.trainer.core.events import MOST_SOURCES
 from edge_ne.trainer.core.timetext import HOUR, Seconds
 
@@ -26,7 +26,7 @@ class _Wakes(msgspec.Struct, frozen=True, array_like=True):
 
 class DutyCycles:
     def __init__(self, ledger: Ledger) -> None:
-        self._wakes: Book[str, _Wakes] = ledger.book("wakes", _Wakes)
+        self._wakes: Table[str, _Wakes] = ledger.table("wakes", _Wakes)
 
     def note(self, source: str, awake: bool, time: Seconds) -> None:
         if not (last := self._wakes.get(source)):

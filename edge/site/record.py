@@ -8,7 +8,7 @@ from datetime import tzinfo
 import msgspec
 import numpy as np
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.site.controls import Controls
 from edge_ne.edge.site.roles import Roles
 from edge_ne.edge.site.stated import WrittenAlert
@@ -58,11 +58,11 @@ class Record:
     ) -> None:
         self.roles, self.written = roles, written
         self._needed = {parse_name(name).signal for each in written for name in (each.subject, *each.states)}
-        self.values: Book[str, Value] = ledger.book("values", Value)
+        self.values: Table[str, Value] = ledger.table("values", Value)
         self.knowledge, self.ledger, self.controls = knowledge, ledger, controls
         self.sources, self.zone, self.units = sources, zone, Units(())
-        self.signs: Book[str, bool] = ledger.book("signs of life", bool)
-        self.untimed: Book[str, float] = ledger.book("untimed", float)
+        self.signs: Table[str, bool] = ledger.table("signs of life", bool)
+        self.untimed: Table[str, float] = ledger.table("untimed", float)
 
     def note_value(self, name: str, time: Seconds, number: float | None = None) -> str | None:
         """Keep a type's state, or a field's number, if that is needed. If so, give its signal."""

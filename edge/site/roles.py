@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.trainer.core.events import MOST_SOURCES, Description
 from edge_ne.trainer.core.names import parse_name
 
@@ -75,7 +75,7 @@ class Roles:
         self, ledger: Ledger, things: Mapping[str, ThingConfig], descriptions: Mapping[str, str]
     ) -> None:
         self._things, self._descriptions = things, descriptions
-        self._published: Book[str, Description] = ledger.book("descriptions", Description)
+        self._published: Table[str, Description] = ledger.table("descriptions", Description)
         self.of = lru_cache(4 * MOST_SOURCES)(self._of)
 
     def describe(self, new: Description) -> None:

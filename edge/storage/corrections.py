@@ -51,7 +51,7 @@ def _obey_queued(store: Store) -> None:
     recorder = Recorder(store, engine)
     recorder.obey_queued()
     if engine.has_orders:
-        engine.adopt(engine.study(thorough=True).run())
+        engine.adopt(engine.training_job(thorough=True).run())
         recorder.write(engine.take())
 
 

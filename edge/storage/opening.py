@@ -5,7 +5,7 @@ from pathlib import Path
 from edge_ne.edge.config import Config
 from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.study import load_priors
+from edge_ne.edge.learning.training import load_priors
 from edge_ne.edge.priors import PriorModel
 from edge_ne.trainer.core.errors import EdgeNeError, Problem
 from edge_ne.trainer.embedding.scorer import Scorer

@@ -17,12 +17,12 @@ from edge_ne.edge.watches.links import Link
 from edge_ne.edge.watches.matcher import Matcher
 from edge_ne.edge.watches.outcomes import Outcome, Result
 from edge_ne.edge.watches.watch import Limited, Watch
-from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.events import Event
+from edge_ne.trainer.core.executor import Executor, serial
 from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.series import Pool
-from edge_ne.trainer.habits.census import Census
+from edge_ne.trainer.habits.inventory import Inventory
 from edge_ne.trainer.habits.things import Thing
 from edge_ne.trainer.limits.baseline import Baseline, Shape
 from edge_ne.trainer.limits.cases import Cases
@@ -43,9 +43,9 @@ class TrainingData:
     links: Mapping[str, Link]
     habits: Mapping[str, Habit]
     options: FitOptions
-    census: Census
+    inventory: Inventory
     prior: Callable[[str], Prior]
-    divide: Divide = undivided
+    executor: Executor = serial
 
     def baseline(self, id_: str, old: Limited | None, cases: Cases, shape: Shape) -> Baseline | None:
         """None until there are enough cases."""
@@ -133,19 +133,19 @@ class Kind(Generic[_Watch]):
     @classmethod
     def learn(cls, data: TrainingData, known: Mapping[str, _Watch]) -> Iterable[_Watch]:
         """All of the kind's watches. By default, `fit` gives those of each thing that has news."""
-        census, options, by_thing = data.census, data.options, defaultdict[str, dict[str, _Watch]](dict)
+        inventory, options, by_thing = data.inventory, data.options, defaultdict[str, dict[str, _Watch]](dict)
         for id_, watch in known.items():
             by_thing[watch.signal][id_] = watch
         kept: list[_Watch] = []
         due = []
-        for signal in {**by_thing, **census.things}:
-            old, thing = by_thing[signal], census.things.get(signal)
-            has_news = (signal in census.due and options.may_learn) or not options.accepted.isdisjoint(old)
+        for signal in {**by_thing, **inventory.things}:
+            old, thing = by_thing[signal], inventory.things.get(signal)
+            has_news = (signal in inventory.due and options.may_learn) or not options.accepted.isdisjoint(old)
             if thing and has_news and not (any(each.brought for each in old.values()) and _is_young(thing)):
                 due.append((signal, {id_: each for id_, each in old.items() if not each.brought}))
             else:
                 kept += (each for each in old.values() if thing or each.brought)
-        return chain(kept, *data.divide(partial(_fit_some, cls), data, due))
+        return chain(kept, *data.executor(partial(_fit_some, cls), data, due))
 
     @classmethod
     def fit(cls, data: TrainingData, thing: Thing, old: Mapping[str, _Watch]) -> Iterable[_Watch]:
@@ -183,7 +183,7 @@ class Kind(Generic[_Watch]):
 def _fit_some(
     kind: type[Kind[Any]], data: TrainingData, things: Sequence[tuple[str, Any]]
 ) -> Iterator[list[Any]]:
-    return (list(kind.fit(data, data.census.things[signal], old)) for signal, old in things)
+    return (list(kind.fit(data, data.inventory.things[signal], old)) for signal, old in things)
 
 
 def _is_young(thing: Thing) -> bool:

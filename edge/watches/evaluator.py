@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from edge_ne.edge.deadlines import Deadlines
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.watches.alert import Condition, Ending, Finding
 from edge_ne.edge.watches.base import Firing, Kind, Moment, Pending, Verdict
 from edge_ne.edge.watches.outcomes import Outcome, Result
@@ -38,8 +38,8 @@ class Publisher(Protocol):
     def forget(self, id_: int, condition: Condition) -> None: ...
 
 
-def conditions_of(ledger: Ledger) -> Book[int, Condition]:
-    return ledger.book("conditions", Condition)
+def conditions_of(ledger: Ledger) -> Table[int, Condition]:
+    return ledger.table("conditions", Condition)
 
 
 class Evaluator:

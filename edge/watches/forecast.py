@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.watches.outcomes import Expectation
 from edge_ne.trainer.discovery.rules import Rule
 
@@ -31,7 +31,7 @@ class TrackRecord(msgspec.Struct, frozen=True, array_like=True):
 
 class TrackRecords:
     def __init__(self, ledger: Ledger) -> None:
-        self._records: Book[str, TrackRecord] = ledger.book("records", TrackRecord)
+        self._records: Table[str, TrackRecord] = ledger.table("records", TrackRecord)
 
     def of(self, rule: Rule, *, reopened: bool = False) -> TrackRecord:
         record = self._records.get(rule.id + _REOPENED * reopened)

@@ -14,6 +14,8 @@ from edge_ne.trainer.limits.bands import Band
 from edge_ne.trainer.limits.baseline import Baseline, Shape
 from edge_ne.trainer.limits.updating import WEEK
 
+LINKS = "link"
+"""Stands beside the kinds' names for the links, which several kinds share."""
 LAG = Shape(is_lag=True)
 SHORTEST_GRACE, LONGEST_GRACE = 2.0, 30.0
 """Seconds for which late data is waited for: from a busy broker's delay to a weak radio link's."""

@@ -11,7 +11,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from edge_ne.edge.deadlines import Deadlines
-from edge_ne.edge.ledger import Book
+from edge_ne.edge.ledger import Table
 from edge_ne.edge.site.clocks import Shift
 from edge_ne.edge.site.record import Record
 from edge_ne.edge.watches.bursts import Bursts
@@ -54,7 +54,7 @@ class Matcher:
         self.graph = Graph()
         self._grace, self._limit, self._delay = grace, limit, 0.0
         self.records, self.tallies = TrackRecords(site.ledger), Tallies(site.ledger)
-        self.open: Book[int, Expectation] = site.ledger.book("expectations", Expectation)
+        self.open: Table[int, Expectation] = site.ledger.table("expectations", Expectation)
         self.refused = 0
         self._bursts = Bursts(site.knowledge, limit)
         self._pairs: dict[str, Pair] = {}

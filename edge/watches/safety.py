@@ -94,7 +94,7 @@ class NobodyHome(Kind[Watch]):
             return Pending(moment.time, moment.time + _PHONE_LAG) if is_news else None
         if not moment.since or empty_since > moment.since:
             return NORMAL
-        door, opened = watch.names[0], self.site.ledger.book("opened with nobody home", float)
+        door, opened = watch.names[0], self.site.ledger.table("opened with nobody home", float)
         is_known = bool((self.site.onsets(door, 0) < now - WEEK * DAY).any())
         is_first, opened[door] = is_known and now > opened.get(door, 0) + _SELDOM, now
         finding = Finding(

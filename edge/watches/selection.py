@@ -50,7 +50,7 @@ def select(
     On a frozen site the choice stands, but for what a model or a new unit brings.
     """
     controls, pinned = site.controls, site.controls.pinned
-    watches = {kind: list(_for_units(book, units)) for kind, book in known.items()}
+    watches = {kind: list(_for_units(table, units)) for kind, table in known.items()}
     if controls.retired:
         watches = {
             kind: [each for each in own if not controls.is_retired(each.names)]

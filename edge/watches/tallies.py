@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.watches.links import Link, Tally
 from edge_ne.edge.watches.outcomes import Result
 from edge_ne.trainer.core.timetext import DAY, Seconds
@@ -13,7 +13,7 @@ _LARGEST_OFFSET = math.log(1.5)  # So that one stoppage does not look like wear.
 
 class Tallies:
     def __init__(self, ledger: Ledger) -> None:
-        self._tallies: Book[str, Tally] = ledger.book("tallies", Tally)
+        self._tallies: Table[str, Tally] = ledger.table("tallies", Tally)
 
     def of(self, link: Link) -> Tally:
         baseline, tally = link.baseline, self._tallies.get(link.id)

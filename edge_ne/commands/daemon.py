@@ -58,7 +58,7 @@ def demo(
     stay: Annotated[bool, typer.Option("--stay", help="Keep it running afterwards, until Ctrl-C.")] = False,
 ) -> None:
     """Run the whole product on a simulated site, with nothing to set up."""
-    from edge_ne.edge.launch.demo import run_demo
+    from edge_ne.edge.app.demo import run_demo
 
     run_demo(say, stay=stay)
 
@@ -89,8 +89,8 @@ def serve(
     grace: Grace = None,
 ) -> None:
     """Listen to MQTT, learn, expect and alert, until SIGTERM or Ctrl-C."""
-    from edge_ne.edge.launch.serve import Orders
-    from edge_ne.edge.launch.serve import serve as run
+    from edge_ne.edge.app.serve import Orders
+    from edge_ne.edge.app.serve import serve as run
 
     keys = list(map(str, trust)) if trust else None
     config = site.overrides(budget, grace, broker=broker, device=device, trust=keys, **contact.settings())
@@ -100,7 +100,7 @@ def serve(
 @app.command()
 def reload(state: StateOption) -> None:
     """Have the running daemon read its config again, and say whether it has taken it."""
-    from edge_ne.edge.launch.reloading import ask_for_reload
+    from edge_ne.edge.app.reloading import ask_for_reload
 
     ask_for_reload(state)
     say("The daemon has read its config again.")
@@ -123,14 +123,14 @@ def replay(
     """Publish a log as events, each with its own time."""
     from edge_ne.edge.offline.logs import LogReader, counted
     from edge_ne.firmware_bridge.mqtt.address import Address
-    from edge_ne.firmware_bridge.mqtt.link import Link
+    from edge_ne.firmware_bridge.mqtt.connection import Connection
     from edge_ne.firmware_bridge.mqtt.replay import replay as publish
 
     address = Address.parse(broker)
     with progress_bar() as progress:
         events = LogReader(files.options(SiteOptions(config, timezone).load())).read([file], progress)
-        with Link(address) as link:
-            count = publish(link, to, counted(events, "Publishing", progress), speed)
+        with Connection(address) as connection:
+            count = publish(connection, to, counted(events, "Publishing", progress), speed)
     if as_json:
         print_json({"events": count})
     else:

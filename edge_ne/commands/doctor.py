@@ -29,7 +29,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the runtime, provider, broker, clock and disk, and say how to fix what is wrong."""
-    from edge_ne.edge.launch.doctor import examine
+    from edge_ne.edge.app.doctor import examine
 
     checks = []
     for check in examine(state, broker, config, provider, notify or (), send_test=send_test):

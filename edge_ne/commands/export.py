@@ -32,7 +32,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write what has been learned as one self-contained ONNX file."""
-    from edge_ne.edge.engine.watch_books import carried_by
+    from edge_ne.edge.engine.watch_tables import carried_by
     from edge_ne.edge.storage.store import read_state
     from edge_ne.export.writer import write_model
 

@@ -128,7 +128,7 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Learn and alert through a log in event time, as the daemon would have."""
-    from edge_ne.edge.engine.watch_books import gauges_of
+    from edge_ne.edge.engine.watch_tables import gauges_of
     from edge_ne.edge.offline.backtest import Backtest, from_what_is_known
     from edge_ne.edge.offline.logs import LogReader, counted
 

@@ -31,11 +31,11 @@ def levels(
 ) -> None:
     """List the levels that numbers have shown, such as a washer's off and on."""
     from edge_ne.edge.engine.commands import Correction
-    from edge_ne.edge.engine.watch_books import levels_book
+    from edge_ne.edge.engine.watch_tables import levels_table
     from edge_ne.edge.storage.corrections import send
     from edge_ne.edge.storage.store import read_state
 
-    known = dict(sorted(levels_book(read_state(state).ledger).items()))
+    known = dict(sorted(levels_table(read_state(state).ledger).items()))
     if field not in known and (field or relearn):
         raise EdgeNeError(f"name a field that has levels: {', '.join(list(known)[:10]) or 'none has so far'}")
     shown = {field: known[field]} if field else known

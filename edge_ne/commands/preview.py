@@ -73,13 +73,14 @@ def preview(
 
 def _listen(reader: "Preview", url: str, seconds: float) -> "Iterator[Step]":
     from edge_ne.firmware_bridge.mqtt.address import Address
-    from edge_ne.firmware_bridge.mqtt.link import Link
+    from edge_ne.firmware_bridge.mqtt.connection import Connection
 
-    with Link(Address.parse(url), reader.translator.filters) as link:
+    with Connection(Address.parse(url), reader.translator.filters) as connection:
         errors.print(
-            f"Listening to {' '.join(link.filters)} on {link.address}. Ctrl-C stops.", soft_wrap=True
+            f"Listening to {' '.join(connection.filters)} on {connection.address}. Ctrl-C stops.",
+            soft_wrap=True,
         )
-        yield from reader.of_broker(link, seconds)
+        yield from reader.of_broker(connection, seconds)
 
 
 def _print_events(steps: "Iterable[Step]") -> None:

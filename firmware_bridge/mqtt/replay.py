@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import format_instant
@@ -15,7 +15,7 @@ _AHEAD = 10
 _PATIENCE = 30
 
 
-def replay(link: Link, topic: str, events: Iterable[Event], speed: float | None = None) -> int:
+def replay(connection: Connection, topic: str, events: Iterable[Event], speed: float | None = None) -> int:
     """Publish events with their own times, and give their number once the broker has them all.
 
     With no `speed` they go as fast as the broker takes them, many to a message: a broker queues only so
@@ -29,20 +29,20 @@ def replay(link: Link, topic: str, events: Iterable[Event], speed: float | None 
         if speed and event.time is not None:
             start = start or (time.monotonic(), event.time)
             while (wait := start[0] + (event.time - start[1]) / speed - time.monotonic()) > 0:
-                _send(link, topic, batch)
-                link.poll(min(wait, 1))
+                _send(connection, topic, batch)
+                connection.poll(min(wait, 1))
         batch.append(event)
         count += 1
         if len(batch) == _EVENTS_PER_MESSAGE:
-            _send(link, topic, batch)
-    _send(link, topic, batch, ahead=0)
+            _send(connection, topic, batch)
+    _send(connection, topic, batch, ahead=0)
     return count
 
 
-def _send(link: Link, topic: str, batch: list[Event], ahead: int = _AHEAD) -> None:
-    sent = not batch or link.publish(topic, msgspec.json.encode([_fields(event) for event in batch]))
-    if not sent or link.connections > 1 or not link.flush(_PATIENCE, ahead):
-        raise EdgeNeError(f"{link.address} stopped taking messages before the end of the log")
+def _send(connection: Connection, topic: str, batch: list[Event], ahead: int = _AHEAD) -> None:
+    sent = not batch or connection.publish(topic, msgspec.json.encode([_fields(event) for event in batch]))
+    if not sent or connection.connections > 1 or not connection.flush(_PATIENCE, ahead):
+        raise EdgeNeError(f"{connection.address} stopped taking messages before the end of the log")
     batch.clear()
 
 

@@ -15,7 +15,7 @@ import msgspec
 
 from edge_ne.firmware_bridge.messages import BadInputError
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.transfer import protocol
 from edge_ne.firmware_bridge.transfer.keys import Keyring
 from edge_ne.firmware_bridge.transfer.protocol import (
@@ -65,7 +65,7 @@ class Remote:
 
     def __init__(
         self,
-        link: Link,
+        connection: Connection,
         device: str,
         keys: Keyring,
         timeout: float,
@@ -73,7 +73,7 @@ class Remote:
         cancelled: Event | None = None,
     ) -> None:
         self.device = device
-        self._link, self._keys, self._timeout, self._progress = link, keys, timeout, progress
+        self._connection, self._keys, self._timeout, self._progress = connection, keys, timeout, progress
         self._cancelled = cancelled or Event()
         self._topic = device_topic(device, protocol.REQUESTS)
         self._operation, self._nonce = uuid4().hex, b""
@@ -95,10 +95,10 @@ class Remote:
             while answer.status == "more":
                 self._progress(answer.size, size)
                 file.seek(min(answer.size, size))
-                chunk = file.read(protocol.chunk_size(self._link.room(self._topic)))
+                chunk = file.read(protocol.chunk_size(self._connection.room(self._topic)))
                 if not chunk and answer.size != size:
                     raise EdgeNeError(f"{path} changed while it was being sent: push again")
-                with suppress(_TooLargeError):  # The link has just found the broker's limit.
+                with suppress(_TooLargeError):  # The connection has just found the broker's limit.
                     answer = self.ask(Push(manifest, answer.size, chunk))
         return Outcome(
             self.device, True, f"switched to version {manifest.version}{resumed}", manifest.version
@@ -146,15 +146,15 @@ class Remote:
         deadline, retry_at, wait = time.monotonic() + self._timeout, 0.0, _FIRST_RETRY
         unproven: BadInputError | None = None
         while (now := time.monotonic()) < deadline and not self._cancelled.is_set():
-            if len(payload) > self._link.room(topic):
+            if len(payload) > self._connection.room(topic):
                 raise _TooLargeError(
-                    f"{self._link.address} takes no request of {len(payload):,} bytes: raise its limit"
+                    f"{self._connection.address} takes no request of {len(payload):,} bytes: raise its limit"
                 )
             # At QoS 0 the broker keeps nothing for an absent device to act on long after.
-            if now >= retry_at and self._link.publish(topic, payload, qos=0):
+            if now >= retry_at and self._connection.publish(topic, payload, qos=0):
                 retry_at, wait = now + wait, min(2 * wait, _LONGEST_RETRY)
-            deliveries = self._link.poll(0.1)
-            self._link.acknowledge(deliveries)
+            deliveries = self._connection.poll(0.1)
+            self._connection.acknowledge(deliveries)
             for answer in (each.message.payload for each in deliveries):
                 try:
                     if protocol.tag_of(answer) == tag:
@@ -168,7 +168,7 @@ class Remote:
         if self._nonce:
             raise EdgeNeError(f"{silence}, part way through: run this again when it is back")
         raise EdgeNeError(
-            f"{silence}: check the id, that it is serving on {self._link.address}, and the broker's ACL"
+            f"{silence}: check the id, that it is serving on {self._connection.address}, and the broker's ACL"
         )
 
     def _verified(self, payload: bytes, request: bytes) -> Answer:
@@ -207,8 +207,10 @@ def on_each(
 
     def attempt(device: str) -> Outcome:
         try:
-            with Link(address, [answers[device]]) as link:
-                return operation(Remote(link, device, keys, timeout, partial(progress, device), cancelled))
+            with Connection(address, [answers[device]]) as connection:
+                return operation(
+                    Remote(connection, device, keys, timeout, partial(progress, device), cancelled)
+                )
         except (EdgeNeError, OSError) as error:
             return Outcome(device, False, str(error))
 

@@ -81,11 +81,11 @@ class Gauges:
 
     def take_changes(self, before: "Gauges", after: "Gauges") -> None:
         """Change what is stored as a copy has changed."""
-        books: list[tuple[MutableMapping[str, Any], ...]] = [
+        tables: list[tuple[MutableMapping[str, Any], ...]] = [
             (self.levels, before.levels, after.levels),
             (self._traces, before._traces, after._traces),
         ]
-        for own, old, new in books:
+        for own, old, new in tables:
             for key in old.keys() - new.keys():
                 own.pop(key, None)
             own.update({key: each for key, each in new.items() if each != old.get(key)})

@@ -93,7 +93,7 @@ def test_a_runtime_built_for_numpy_1_is_named_and_done_without(tmp_path):
         "import sys\nprint('compiled using NumPy 1.x', file=sys.stderr)\nraise ImportError"
     )
     script = (
-        "from edge_ne.edge.launch.doctor import check_runtime; from edge_ne import Monitor\n"
+        "from edge_ne.edge.app.doctor import check_runtime; from edge_ne import Monitor\n"
         "print(check_runtime().fix, *Monitor()._engine.problems())"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}

@@ -14,7 +14,7 @@ from edge_ne.firmware_bridge.files.reader import read_events
 from edge_ne.firmware_bridge.instants import UNKNOWN_ARRIVAL
 from edge_ne.firmware_bridge.messages import Message
 from edge_ne.firmware_bridge.mqtt.broker import embedded_broker, free_port
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.preview import Preview
 from edge_ne.trainer.core.errors import EdgeNeError
 from tests.firmware_bridge.examples import EXAMPLES, Example
@@ -130,8 +130,8 @@ def test_the_manuals_config_works(tmp_path):
 
 @pytest.fixture
 def publisher():
-    with embedded_broker(free_port()) as address, Link(address) as link:
-        yield link
+    with embedded_broker(free_port()) as address, Connection(address) as connection:
+        yield connection
 
 
 def test_live(publisher):

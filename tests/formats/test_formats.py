@@ -45,7 +45,7 @@ def test_a_state_of_format_1_opens_whole_and_goes_on(state):
             ("job/done", True, False),
             ("full", False, True),
         ]
-        waits = opened.ledger.book("expectations", Expectation).values()
+        waits = opened.ledger.table("expectations", Expectation).values()
         assert [(each.key, each.overdue) for each in waits] == [("17", True), ("18", False)]
         assert [alert.key for alert in store.rows("alerts", Alert).values()] == ["17"]
 
@@ -77,7 +77,7 @@ def killed(tmp_path):
 
 
 def contents(state):
-    waits = state.ledger.book("expectations", Expectation).values()
+    waits = state.ledger.table("expectations", Expectation).values()
     return (
         (state.knowledge.events, state.site.model.version),
         [(rule.head, rule.muted, rule.pinned) for rule in state.rules if not rule.manual],

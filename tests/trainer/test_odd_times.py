@@ -1,4 +1,4 @@
-"""A study must come through any times that a site can give it."""
+"""A training job must come through any times that a site can give it."""
 
 import random
 
@@ -19,21 +19,21 @@ def new_engine():
     return Engine(state, config, NumpyScorer(state.knowledge.settings, state.knowledge.omega), None)
 
 
-def study(engine, *, thorough=True):
-    engine.adopt(engine.study(thorough=thorough).run())
+def job(engine, *, thorough=True):
+    engine.adopt(engine.training_job(thorough=thorough).run())
 
 
 @pytest.mark.parametrize("timed", [False, True])
-def test_a_backlog_of_one_new_name_is_studied(timed):
+def test_a_backlog_of_one_new_name_is_learned(timed):
     engine = new_engine()
     for _ in range(35):
         engine.hear(Event("door"), START, timed=timed)
-    study(engine)
+    job(engine)
     assert (engine.state.knowledge.events, engine.state.rules) == (35, [])
 
 
 @pytest.mark.parametrize("seed", [*range(20), 286])
-def test_streams_of_missing_equal_and_far_times_are_studied(seed):
+def test_streams_of_missing_equal_and_far_times_are_learned(seed):
     draw, engine, now, heard = random.Random(seed), new_engine(), START, 0
     names = ["a=on", "a=off", "b", "c"]
     for _ in range(4):
@@ -44,6 +44,6 @@ def test_streams_of_missing_equal_and_far_times_are_studied(seed):
                 now += draw.choice(steps)
                 event = Event(name, key=str(turn % keys) if keys else None)
                 heard += engine.hear(event, now, timed=name not in untimed)
-        study(engine, thorough=draw.random() < 0.7)
+        job(engine, thorough=draw.random() < 0.7)
     assert engine.state.knowledge.events == heard
     assert all(0 < rule.lag_low <= rule.lag <= rule.lag_high for rule in engine.state.rules)

@@ -13,7 +13,7 @@ from itertools import count, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from edge_ne.trainer.core.dividing import Divide, undivided
+from edge_ne.trainer.core.executor import Executor, serial
 from edge_ne.trainer.discovery.arrange import arrange
 from edge_ne.trainer.discovery.attempts import Attempt, Attempts
 from edge_ne.trainer.discovery.confirm import confirm, least_surprise, outweighs, screened
@@ -106,7 +106,7 @@ class Discovery:
         pinned: Collection[str] = (),
         chains: Mapping[str, str] | None = None,
         progress: Progress = lambda done, total: None,
-        divide: Divide = undivided,
+        executor: Executor = serial,
     ) -> Findings:
         """Bring the findings up to date.
 
@@ -117,7 +117,7 @@ class Discovery:
             pinned: Ids of rules that are never retired.
             chains: The machine that each type is a step of. Its steps say all of the pairs within it.
             progress: See `Progress`.
-            divide: Shares out the bodies.
+            executor: Shares out the bodies.
         """
         windows, tracks = Windows(knowledge.settings), self._tracks
         tracks.knowledge = knowledge
@@ -139,10 +139,10 @@ class Discovery:
             progress(next(steps), total)
             self._review(name, windows, pinned, recount=thorough or name in self._grown)
         for bodies, heads in searches:
-            for found in self._searches(bodies, heads, windows, divide, thorough=thorough):
+            for found in self._searches(bodies, heads, windows, executor, thorough=thorough):
                 self._take(found)
                 progress(next(steps), total)
-            for name, found_routines in divide(Discovery._routines_of, self, bodies):
+            for name, found_routines in executor(Discovery._routines_of, self, bodies):
                 progress(0, 0)
                 self._note_searched(name, found_routines)
         if not self._stale:
@@ -193,17 +193,17 @@ class Discovery:
                 self._attempts.of(body).pop(head, None)
 
     def _searches(
-        self, bodies: list[str], heads: list[str], windows: Windows, divide: Divide, *, thorough: bool
+        self, bodies: list[str], heads: list[str], windows: Windows, executor: Executor, *, thorough: bool
     ) -> Iterator[_Found]:
         """Take each result in before the next: a large site's partitions rest on the vectors' rules."""
         by_vectors = partial(Discovery._by_vectors, heads=heads, windows=windows)
         by_histogram = partial(Discovery._by_histogram, heads=heads, windows=windows)
         is_small = fit_in_one(self._tracks.loads.values())
         if not is_small:
-            yield from divide(by_vectors, self, bodies)
-        yield from divide(by_histogram, self, self._in_partitions(bodies))
+            yield from executor(by_vectors, self, bodies)
+        yield from executor(by_histogram, self, self._in_partitions(bodies))
         if is_small and thorough:
-            yield from divide(by_vectors, self, bodies)
+            yield from executor(by_vectors, self, bodies)
 
     def _in_partitions(self, bodies: list[str]) -> list[tuple[str, frozenset[str]]]:
         ties = ((body, head) for body, rules in self._rules.items() for head in rules)

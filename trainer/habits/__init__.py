@@ -1,1 +1,1 @@
-"""How single things behave, and the people among them: spells, rests, lulls and routines."""
+"""How single things behave, and the people among them: spells, rests, gaps and routines."""

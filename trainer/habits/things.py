@@ -17,7 +17,7 @@ LOOK_BACK = 60 * DAY
 MOST_STATES = 12
 """A thing with more is a counter or a title, and its values are no states."""
 
-_MOST_ONSETS, _FEWEST_EACH = 600_000, 300  # A study holds all things' onsets at once.
+_MOST_ONSETS, _FEWEST_EACH = 600_000, 300  # A training job holds all things' onsets at once.
 LOST_IN_AN_OUTAGE = 0.02  # of a case, so that a short restart within a long wait is let pass
 
 Span = tuple[Seconds, Seconds]

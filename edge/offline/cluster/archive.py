@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client, Future, as_completed
 
 from edge_ne.edge.engine.state import State
-from edge_ne.edge.engine.watch_books import gauges_of
+from edge_ne.edge.engine.watch_tables import gauges_of
 from edge_ne.edge.offline.cluster.chunks import Chunk, Lane, added, lane_of, learn
 from edge_ne.edge.offline.cluster.reading import Piece, Summary, chunk_of, look_at, read_batch
 from edge_ne.edge.offline.logs import FileReader, Log, Progress, unread

@@ -14,7 +14,7 @@ from edge_ne.edge.config import Config
 from edge_ne.edge.engine.commands import SwitchModel, SwitchStudent
 from edge_ne.edge.engine.models import is_sound, learned_rules
 from edge_ne.edge.engine.state import Installed
-from edge_ne.edge.engine.watch_books import read_carried
+from edge_ne.edge.engine.watch_tables import read_carried
 from edge_ne.edge.priors import PriorModel
 from edge_ne.edge.storage import database
 from edge_ne.edge.storage.copies import included_origin

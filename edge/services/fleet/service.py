@@ -19,7 +19,7 @@ from edge_ne.edge.storage import copies
 from edge_ne.edge.storage.models import MODELS, sweep
 from edge_ne.edge.storage.privacy import KEY_FILE, keep_secret
 from edge_ne.firmware_bridge.messages import BadInputError
-from edge_ne.firmware_bridge.mqtt.link import Delivery
+from edge_ne.firmware_bridge.mqtt.connection import Delivery
 from edge_ne.firmware_bridge.transfer import protocol
 from edge_ne.firmware_bridge.transfer.incoming import Incoming
 from edge_ne.firmware_bridge.transfer.protocol import Answer, Hello, InUse, Pull, Push, Request, Rollback
@@ -68,7 +68,7 @@ class Fleet(Service):
             payload = protocol.unsigned_refusal(str(error), message.payload)
         else:
             payload = protocol.sign_answer(self._answer(request), message.payload, signer, self._key)
-        daemon.link.publish(daemon.topic(protocol.ANSWERS), payload, qos=0)
+        daemon.connection.publish(daemon.topic(protocol.ANSWERS), payload, qos=0)
 
     def tick(self) -> None:
         if not self._job or not self._job.result.done():
@@ -102,7 +102,7 @@ class Fleet(Service):
         if isinstance(command, Hello):
             return Answer("done")
         if isinstance(command, Pull) and command.copy:
-            size = protocol.chunk_size(self._daemon.link.room(self._daemon.topic(protocol.ANSWERS)))
+            size = protocol.chunk_size(self._daemon.connection.room(self._daemon.topic(protocol.ANSWERS)))
             return Answer("done", data=copies.read_chunk(self._folder, command.copy, command.offset)[:size])
         if request.operation in self._outcomes:
             return self._outcomes[request.operation]

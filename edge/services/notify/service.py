@@ -51,7 +51,7 @@ class Notifier(Service):
         self._route, self._least = self._config.route, self._config.notify_urls
         targets, self._bad_urls = find_targets(self._least)
         self._deliveries = [_Delivery(target) for target in targets]
-        self._told = told = daemon.book("notified", Told)
+        self._told = told = daemon.table("notified", Told)
         afresh = Told(closed=max(daemon.view.closed_incidents(), default=0), digest=time.time())
         # Up to release 0.2.0, a URL's recipients shared one row.
         told.replace_all({each.id: told.get(each.id) or told.get(each.url_id, afresh) for each in targets})

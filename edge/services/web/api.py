@@ -32,7 +32,7 @@ def _status(view: View, _: Query) -> object:
     stay = snapshot.site.controls.stay_at(time.time())
     return msgspec.structs.asdict(snapshot.status) | {
         "device": daemon.device,
-        "broker": str(daemon.link.address),
+        "broker": str(daemon.connection.address),
         "problem": view.problem(),
         "time": format_instant(time.time()),
         "offline_sources": heapq.nsmallest(_MOST_SOURCES_NAMED, snapshot.site.offline),
@@ -177,7 +177,7 @@ def _type(view: View, query: Query) -> object:
     if name not in knowledge:
         raise NotFoundError("no event with that name has been seen")
     prior, times = view.daemon.view.prior(name), knowledge.listed(name)[0].times / 1000
-    # The habit is what alerts go by. A type that has not been studied yet has none.
+    # The habit is what alerts go by. A type that has not been profiled yet has none.
     habit = view.snapshot().habits.get(name)
     profile = habit.profile if habit else blend(prior, times, config.zone)
     return {

@@ -45,7 +45,7 @@ class Metrics(Collector):
             yield from self._learning(view.snapshot())
         yield GaugeMetricFamily("edge_ne_healthy", "1 when /healthz passes.", view.problem() is None)
         yield GaugeMetricFamily(
-            "edge_ne_connected", "1 when the broker is there.", view.daemon.link.connected
+            "edge_ne_connected", "1 when the broker is there.", view.daemon.connection.connected
         )
         yield GaugeMetricFamily(
             "edge_ne_loop_age_seconds", "Since the loop last went round.", view.silent_for

@@ -51,7 +51,7 @@ class View:
             (each for each in self.daemon.problems if each.grave and each.name != "connection"), None
         ):
             return str(grave)
-        if not (link := self.daemon.link).connected:
+        if not (link := self.daemon.connection).connected:
             return f"not connected to the broker at {link.address}" + f" ({link.failure})" * bool(
                 link.failure
             )
@@ -65,7 +65,7 @@ class View:
                 daemon = self.daemon
                 self._snapshot = self.ask(
                     lambda: daemon.view.snapshot(
-                        online=daemon.link.connected, problems=daemon.problems, now=time.time()
+                        online=daemon.connection.connected, problems=daemon.problems, now=time.time()
                     )
                 )
                 self._expiry = time.monotonic() + _FRESH_FOR

@@ -60,7 +60,7 @@ class Chatter(Kind[Count]):
         latest = sorted(each for each in busiest.items() if each[0] <= thing.now)
         # A fault that is setting in looks harmless at first, so the last two are not judged yet.
         cases = Cases.of(*np.reshape([each for each in latest if each[0] < thing.now - DAY / 2], (-1, 2)).T)
-        shape = _OF_A_MACHINE if data.census.is_machine(thing) else _OF_PEOPLE
+        shape = _OF_A_MACHINE if data.inventory.is_machine(thing) else _OF_PEOPLE
         baseline = data.baseline(id_, old.get(id_), cases, shape)
         baseline = baseline or Baseline.stated(max(shape.floor, FAR * cases.values.max(initial=0)))
         yield Count(id=id_, names=thing.names, baseline=baseline, latest=tuple(latest[-2 * FEWEST_CASES :]))

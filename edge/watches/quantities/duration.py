@@ -37,7 +37,7 @@ class Stuck(Kind[Limited]):
 
     @classmethod
     def fit(cls, data: TrainingData, thing: Thing, old: Mapping[str, Limited]) -> Iterator[Limited]:
-        shape = _OF_A_MACHINE if data.census.is_machine(thing) else _OF_PEOPLE
+        shape = _OF_A_MACHINE if data.inventory.is_machine(thing) else _OF_PEOPLE
         for name in _passing_states(thing, old):
             known, cases = old.get(id_ := rule_id(cls.name, name)), thing.spells(name)
             baseline = data.baseline(id_, known, cases, shape)

@@ -52,12 +52,12 @@ class Silent(Kind[Gap]):
 
     @classmethod
     def fit(cls, data: TrainingData, thing: Thing, old: Mapping[str, Gap]) -> Iterator[Gap]:
-        id_, times, census = rule_id(cls.name, thing.signal), thing.onsets, data.census
+        id_, times, inventory = rule_id(cls.name, thing.signal), thing.onsets, data.inventory
         if not len(times):
             return
         known, kept = old.get(id_), thing.was_ordinary(times[:-1], times[1:])
         gaps = Cases.of(times[:-1][kept], np.diff(times)[kept])
-        if (known and not known.witnesses) or (_is_steady(gaps) and census.signs.isdisjoint(thing.names)):
+        if (known and not known.witnesses) or (_is_steady(gaps) and inventory.signs.isdisjoint(thing.names)):
             shape = Shape(
                 floor=max(REPORTS_LOST * float(np.median(gaps.values)) if len(gaps) else 0, _SHORTEST)
             )
@@ -65,9 +65,12 @@ class Silent(Kind[Gap]):
             baseline = learn(id_, before, gaps, shape, data.options)
             if baseline and not _is_a_step(data, thing):
                 yield Gap(id=id_, names=thing.names, baseline=baseline, longest_rest=baseline.longest)
-        elif weights := census.witnesses.weights(thing):
-            rests = census.witnesses.rests(thing, weights)
-            baseline, pace = data.baseline(id_, known, rests, _BY_WITNESSES), census.witnesses.pace(weights)
+        elif weights := inventory.witnesses.weights(thing):
+            rests = inventory.witnesses.rests(thing, weights)
+            baseline, pace = (
+                data.baseline(id_, known, rests, _BY_WITNESSES),
+                inventory.witnesses.pace(weights),
+            )
             if baseline and pace:
                 healthy = np.isin(gaps.times, rests.times[rests.values <= baseline.limit])
                 longest = round(float(gaps.values[healthy].max(initial=0)), 3)

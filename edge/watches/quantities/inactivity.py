@@ -23,8 +23,8 @@ from edge_ne.edge.watches.watch import Limited, Name
 from edge_ne.trainer.core.names import parse_name
 from edge_ne.trainer.core.timetext import DAY, HOUR, say_clock, say_duration
 from edge_ne.trainer.discovery.rules import rule_id
+from edge_ne.trainer.habits.inactivity import LAST_HEARD, PAUSE, IdleGaps, expected_signs
 from edge_ne.trainer.habits.life import SLOT
-from edge_ne.trainer.habits.lulls import LAST_HEARD, PAUSE, Lulls, expected_signs
 from edge_ne.trainer.habits.things import LOOK_BACK, Span
 from edge_ne.trainer.limits.bands import MARGIN
 from edge_ne.trainer.limits.baseline import FAR, Baseline, Shape
@@ -32,7 +32,7 @@ from edge_ne.trainer.limits.updating import WEEK, learn
 from edge_ne.trainer.memory.outages import SITE
 
 _AT_HOME = Shape(floor=3, of_people=True)  # signs that should have come: a chance of one in twenty
-_SHORTEST = 2.5 * HOUR  # A nap, a film or a book.
+_SHORTEST = 2.5 * HOUR  # A nap, a film or a table.
 _HABITUAL = 5  # faults, before they can become normal. A door with no sensor gives so many, and falls do not.
 _LONG_NAP = 4 * HOUR  # From here on a gap is also held to the longest from its hour.
 
@@ -65,17 +65,17 @@ class Inactive(Kind[Inactivity]):
 
     @classmethod
     def learn(cls, data: TrainingData, known: Mapping[str, Inactivity]) -> Iterator[Inactivity]:
-        census, options, old = data.census, data.options, known.get(id_ := rule_id(cls.name, ""))
-        if not (census.site_is_due and options.may_learn) and id_ not in options.accepted:
+        inventory, options, old = data.inventory, data.options, known.get(id_ := rule_id(cls.name, ""))
+        if not (inventory.site_is_due and options.may_learn) and id_ not in options.accepted:
             yield from known.values()
             return
         if (
-            not census.life
-            or census.now - min(each[0] for each in census.life.values()) < (FEWEST_DAYS + 1) * DAY
+            not inventory.life
+            or inventory.now - min(each[0] for each in inventory.life.values()) < (FEWEST_DAYS + 1) * DAY
         ):
             return
-        faults = [span for span in (old.faults if old else ()) if span[1] > census.now - LOOK_BACK]
-        gaps = Lulls(census.life, [*census.breaks, *faults], census.zone)
+        faults = [span for span in (old.faults if old else ()) if span[1] > inventory.now - LOOK_BACK]
+        gaps = IdleGaps(inventory.life, [*inventory.breaks, *faults], inventory.zone)
         cases, lasted = gaps.sizes(gaps.at_home), gaps.lengths[gaps.at_home]
         if old and id_ not in options.accepted and old.baseline.days >= WEEK:
             is_fault = (
@@ -86,9 +86,13 @@ class Inactive(Kind[Inactivity]):
             faults += zip(
                 cases.times[is_fault].tolist(), (cases.times + lasted)[is_fault].tolist(), strict=True
             )
-            if len(faults) >= _HABITUAL and faults[0][0] < census.now - options.new_normal_after:
+            if len(faults) >= _HABITUAL and faults[0][0] < inventory.now - options.new_normal_after:
                 faults = []
-            gaps = Lulls(census.life, [*census.breaks, *faults], census.zone) if is_fault.any() else gaps
+            gaps = (
+                IdleGaps(inventory.life, [*inventory.breaks, *faults], inventory.zone)
+                if is_fault.any()
+                else gaps
+            )
         rates = tuple(gaps.rates.tolist())
         before = old.baseline if old and id_ in options.accepted else None
         if not any(rates) or not (

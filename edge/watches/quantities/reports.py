@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import msgspec
 
-from edge_ne.edge.ledger import Book
+from edge_ne.edge.ledger import Table
 from edge_ne.edge.watches.alert import Finding
 from edge_ne.edge.watches.base import NORMAL, Firing, Kind, Moment, Pending, Verdict
 from edge_ne.edge.watches.watch import Watch
@@ -42,8 +42,8 @@ class Reported(Kind[Source]):
     recovered: ClassVar[str]
 
     @property
-    def _records(self) -> Book[str, _Record]:
-        return self.site.ledger.book(f"{self.name} records", _Record)
+    def _records(self) -> Table[str, _Record]:
+        return self.site.ledger.table(f"{self.name} records", _Record)
 
     def note(self, report: Report) -> Source | None:
         """The watch to measure, if the report changes anything."""

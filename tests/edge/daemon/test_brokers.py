@@ -17,13 +17,13 @@ from paho.mqtt.properties import Properties
 
 from edge_ne.benchmarks.reliability.faults import run_faults
 from edge_ne.benchmarks.rig import NATS
+from edge_ne.edge.app.doctor import examine
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule
 from edge_ne.edge.daemon import health, outbox
-from edge_ne.edge.launch.doctor import examine
 from edge_ne.firmware_bridge.mqtt import subscriptions
 from edge_ne.firmware_bridge.mqtt.address import Address
 from edge_ne.firmware_bridge.mqtt.broker import embedded_broker, free_port
-from edge_ne.firmware_bridge.mqtt.link import Link, RefusedError
+from edge_ne.firmware_bridge.mqtt.connection import Connection, RefusedError
 from edge_ne.firmware_bridge.mqtt.packets import LONGEST_KEPT, read_publish
 from edge_ne.firmware_bridge.translate.sources import SourceConfig
 from tests.edge.daemon.strict_broker import StrictBroker, packet, text
@@ -60,7 +60,7 @@ def test_a_small_largest_packet_cuts_the_rules_and_lets_alerts_through(
         assert 0 < len(site.wait("rules")) < 40
         site.publish("events/start0", {})
         assert site.wait("alerts")["head"] == "done0"
-        assert daemon.link.connections <= (1 if protocol == "5" else 4)
+        assert daemon.connection.connections <= (1 if protocol == "5" else 4)
 
 
 def test_no_more_is_in_flight_than_the_broker_takes(tmp_path):
@@ -71,7 +71,7 @@ def test_no_more_is_in_flight_than_the_broker_takes(tmp_path):
         until(lambda: broker.subscribed)
         broker.send("events/all", json.dumps([{"event": f"start{number}"} for number in range(12)]))
         until(lambda: len(broker.taken["edge-ne/dev/alerts"]) >= 12)
-        assert (daemon.link.connections, len(broker.taken["edge-ne/dev/alerts"])) == (1, 12)
+        assert (daemon.connection.connections, len(broker.taken["edge-ne/dev/alerts"])) == (1, 12)
 
 
 @pytest.mark.parametrize(("setting", "name"), [("retain_available false", "retain"), ("max_qos 0", "qos")])
@@ -79,13 +79,13 @@ def test_a_broker_that_retains_nothing_or_has_only_qos_0_is_served(start_mosquit
     broker = start_mosquitto(extra=OPEN + setting)
     with (
         serving(tmp_path / "dev", broker.url) as daemon,
-        Link(broker.address, ["edge-ne/dev/alerts"]) as site,
+        Connection(broker.address, ["edge-ne/dev/alerts"]) as site,
     ):
         assert not problem(daemon, name).grave
         site.publish("events/start0", b"{}")
         [alert] = until(lambda: site.poll(0.1))
         assert json.loads(alert.message.payload)["head"] == "done0"
-        assert daemon.link.connections == 1
+        assert daemon.connection.connections == 1
 
 
 def test_a_byte_order_mark_in_a_property_stops_nothing(mosquitto, tmp_path):
@@ -98,7 +98,7 @@ def test_a_byte_order_mark_in_a_property_stops_nothing(mosquitto, tmp_path):
         for number in (1, 2):
             raw.sendall(packet(0x32, text("events/door") + bytes([0, number, len(user)]) + user + b"{}"))
         until(lambda: events_of(daemon) == 2)
-        assert daemon.link.connections == 1
+        assert daemon.connection.connections == 1
 
 
 def test_a_publish_is_read_as_paho_writes_it():
@@ -125,9 +125,13 @@ def test_a_huge_message_is_refused_without_being_held(mosquitto, observe, tmp_pa
     site.publish("events/huge", bytes(10 * LONGEST_KEPT), retain=True)
     site.publish("events/small", {}, retain=True)
     tracemalloc.start()
-    with Link(mosquitto.address, ["events/#"]) as link:
+    with Connection(mosquitto.address, ["events/#"]) as connection:
         sizes = []
-        until(lambda: sizes.extend(len(each.message.payload) for each in link.poll(0.1)) or len(sizes) == 2)
+        until(
+            lambda: (
+                sizes.extend(len(each.message.payload) for each in connection.poll(0.1)) or len(sizes) == 2
+            )
+        )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (min(sizes), peak < 4 * LONGEST_KEPT) == (2, True)
@@ -225,7 +229,7 @@ def test_two_daemons_with_one_id_back_off_and_say_why(mosquitto, tmp_path):
     with serving(tmp_path / "one", mosquitto.url) as one, serving(tmp_path / "other", mosquitto.url) as other:
         for daemon in (one, other):
             assert "--device" in problem(daemon, "thrown off").fix
-        assert one.link.connections + other.link.connections < 14
+        assert one.connection.connections + other.connection.connections < 14
 
 
 @pytest.mark.parametrize(
@@ -247,9 +251,12 @@ def test_a_publishers_own_offline_message_is_heeded(mosquitto, observe, tmp_path
 
 def test_the_embedded_broker_loses_no_one_shot_message_and_turns_mqtt_5_away_at_once():
     hello = packet(0x10, text("MQTT") + b"\x04\x02\x00\x00" + text("once"))
-    with embedded_broker(port := free_port()) as address, Link(address, ["#"], session="daemon") as link:
-        link.publish("edge-ne/dev/rules", bytes(5000), retain=True)
-        link.flush(10)
+    with (
+        embedded_broker(port := free_port()) as address,
+        Connection(address, ["#"], session="daemon") as connection,
+    ):
+        connection.publish("edge-ne/dev/rules", bytes(5000), retain=True)
+        connection.flush(10)
         for number in range(20):
             with socket.create_connection(("127.0.0.1", port)) as raw:
                 raw.sendall(hello.replace(b"once", b"%04d" % number))
@@ -258,7 +265,7 @@ def test_the_embedded_broker_loses_no_one_shot_message_and_turns_mqtt_5_away_at_
         heard = []
         until(
             lambda: (
-                heard.extend(each for each in link.poll(0.1) if each.message.topic == "events/door")
+                heard.extend(each for each in connection.poll(0.1) if each.message.topic == "events/door")
                 or len(heard) == 60
             )
         )
@@ -282,11 +289,11 @@ def test_a_home_made_ca_is_taken_under_python_3_13s_strict_check(start_mosquitto
     openssl(f"{request} -subj /CN=hub {signed} -keyout hub.key -out hub.pem")
     port = start_mosquitto(extra=f"{OPEN}certfile {tmp_path}/hub.pem\nkeyfile {tmp_path}/hub.key").port
     monkeypatch.setattr(ssl, "create_default_context", strict_context)
-    with Link(Address.parse(f"mqtts://127.0.0.1:{port}?ca={tmp_path}/ca.pem")) as link:
-        assert link.connected
+    with Connection(Address.parse(f"mqtts://127.0.0.1:{port}?ca={tmp_path}/ca.pem")) as connection:
+        assert connection.connected
     monkeypatch.setenv("SSL_CERT_FILE", f"{tmp_path}/ca.pem")
     with pytest.raises(RefusedError, match=r"Python 3\.13"):
-        Link(Address.parse(f"mqtts://127.0.0.1:{port}")).connect()
+        Connection(Address.parse(f"mqtts://127.0.0.1:{port}")).connect()
 
 
 @pytest.mark.skipif(not NATS, reason="nats-server is not installed")
@@ -306,5 +313,5 @@ def test_on_the_embedded_broker_a_publisher_waits_until_the_daemon_listens():
         raw.sendall(packet(0x10, text("MQTT") + b"\x04\x02\x00\x00" + text("early")))
         raw.sendall(packet(0x30, text("events/door") + b"{}"))
         assert not select.select([raw], [], [], 0.3)[0]
-        with Link(address, ["events/#"], session="daemon") as link:
-            assert until(lambda: link.poll(0.1))[0].message.topic == "events/door"
+        with Connection(address, ["events/#"], session="daemon") as connection:
+            assert until(lambda: connection.poll(0.1))[0].message.topic == "events/door"

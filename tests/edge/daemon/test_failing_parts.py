@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule
-from edge_ne.edge.engine.study import Analyst
+from edge_ne.edge.learning.training import Trainer
 from edge_ne.edge.services.fleet import Fleet
 from edge_ne.edge.site.stated import WrittenAlert
 from edge_ne.edge.storage.store import Store
@@ -22,7 +22,7 @@ def fail_on_poison(translate):
 
 
 PARTS = {
-    "learning": (Analyst, "study", fail),
+    "learning": (Trainer, "run", fail),
     "the written watch": (Written, "measure", fail),
     "the fleet service": (Fleet, "tick", fail),
     "reading a message": (Translator, "translate", fail_on_poison(Translator.translate)),
@@ -90,6 +90,6 @@ def test_a_backlog_of_one_name_with_no_times_is_taken(mosquitto, serve, observe)
 
 
 def pending_renewals(state):
-    """They are cleared by the next study that ends."""
+    """They are cleared by the next training job that ends."""
     with Store(state) as store:
         return store.site().renewals

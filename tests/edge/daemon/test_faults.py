@@ -64,7 +64,7 @@ def test_a_clock_that_jumps_raises_no_alert(mosquitto, observe, tmp_path, monkey
         for module in (
             "edge_ne.edge.daemon.loop",
             "edge_ne.edge.daemon.watermark",
-            "edge_ne.firmware_bridge.mqtt.link",
+            "edge_ne.firmware_bridge.mqtt.connection",
         ):
             monkeypatch.setattr(f"{module}.time", moved)
         until(lambda: "the clock jumped by" in caplog.text)

@@ -16,7 +16,7 @@ from paho.mqtt.properties import Properties
 from edge_ne.edge.storage.store import read_state
 from edge_ne.firmware_bridge.mqtt.address import Address
 from edge_ne.firmware_bridge.mqtt.broker import free_port
-from edge_ne.firmware_bridge.mqtt.link import Link, RefusedError
+from edge_ne.firmware_bridge.mqtt.connection import Connection, RefusedError
 from edge_ne.trainer.core.errors import EdgeNeError
 from tests.firmware_bridge.examples import EXAMPLES
 from tests.live import run, run_json, until
@@ -115,15 +115,15 @@ def test_tls_and_passwords(start_mosquitto, serve, tmp_path, monkeypatch):
     assert refused.returncode == 1
     assert "check the user name and password" in refused.stderr
     with pytest.raises(RefusedError, match="not trusted"):
-        Link(Address.parse(f"mqtts://127.0.0.1:{port}")).connect()
+        Connection(Address.parse(f"mqtts://127.0.0.1:{port}")).connect()
     with pytest.raises(EdgeNeError, match="check the port, and TLS"):
-        Link(Address.parse(f"mqtt://127.0.0.1:{port}")).connect()
+        Connection(Address.parse(f"mqtt://127.0.0.1:{port}")).connect()
 
     monkeypatch.setenv("EDGE_NE_PASSWORD", "s3cret")
     url = f"mqtts://ada@127.0.0.1:{port}?ca={cert}"
     daemon = serve("--broker", url)
-    with Link(Address.parse(url)) as link:
-        link.publish("events/all", json.dumps(HISTORY).encode())
+    with Connection(Address.parse(url)) as connection:
+        connection.publish("events/all", json.dumps(HISTORY).encode())
     until(lambda: read_state(daemon.state).knowledge.events == 80)
     assert "s3cret" not in daemon.log
 

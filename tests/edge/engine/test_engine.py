@@ -199,7 +199,7 @@ def test_the_manuals_new_kind_of_watch_works_and_outlasts_a_restart(add_kind):
     add_kind(defined["Quiet"])
     engine = engine_for(Config())
     hear(engine, "bell", 0)
-    engine.adopt(engine.study(thorough=True).run())
+    engine.adopt(engine.training_job(thorough=True).run())
     hear(engine, "bell", 100)
     hear(engine, "bell", 200)
     state = State(engine.state.knowledge, ledger=engine.state.ledger.copy_of(lambda book: True))

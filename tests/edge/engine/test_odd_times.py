@@ -42,7 +42,7 @@ def test_no_part_fails_and_every_new_event_is_counted(runs, freezes):
             heard += engine.hear(event, now, timed=timing != "backlog")
     if freezes:
         engine.obey(Correction("freeze"))
-    engine.adopt(engine.study(thorough=True).run())
+    engine.adopt(engine.training_job(thorough=True).run())
     player.feed(None, now + 30 * DAY)
     assert list(engine.failures.current()) == []
     assert engine.state.knowledge.events == heard

@@ -5,7 +5,7 @@ import pytest
 
 from edge_ne.edge.storage.store import read_state
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.transfer.keys import Keyring, generate_keys
 from edge_ne.firmware_bridge.transfer.protocol import ANSWERS
 from edge_ne.firmware_bridge.transfer.sender import Remote
@@ -39,8 +39,8 @@ def remote(keys):
 
     @contextmanager
     def connect(url, device="dev", key=keys.private, progress=quiet, timeout=60):
-        with Link(Address.parse(url), [device_topic(device, ANSWERS)]) as link:
-            yield Remote(link, device, Keyring(key), timeout, progress)
+        with Connection(Address.parse(url), [device_topic(device, ANSWERS)]) as connection:
+            yield Remote(connection, device, Keyring(key), timeout, progress)
 
     return connect
 

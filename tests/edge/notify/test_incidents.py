@@ -8,7 +8,7 @@ from edge_ne import Monitor
 from edge_ne.edge.config import Config, Duration, HandRule, Learning
 from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.engine.player import Player
-from edge_ne.edge.engine.watch_books import read_carried
+from edge_ne.edge.engine.watch_tables import read_carried
 from edge_ne.edge.notify.incidents import ALERTS_AN_HOUR
 from edge_ne.edge.storage.store import Store, read_state
 from edge_ne.trainer.core.errors import EdgeNeError

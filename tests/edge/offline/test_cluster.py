@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ne.benchmarks.rig import is_listening
+from edge_ne.edge.app.simulation import pressed_parts, simulate
 from edge_ne.edge.config import Config
-from edge_ne.edge.launch.simulation import pressed_parts, simulate
 from edge_ne.edge.offline.cluster.chunks import Chunk, Lane, learn
 from edge_ne.edge.offline.train import Cluster, train
 from edge_ne.edge.storage.store import read_state

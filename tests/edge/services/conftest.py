@@ -12,8 +12,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from edge_ne.edge.app.serve import open_daemon
 from edge_ne.edge.config import Alerts, Config, Duration, HandRule, Learning
-from edge_ne.edge.launch.serve import open_daemon
 from edge_ne.firmware_bridge.mqtt.broker import free_port
 from tests.live import until
 

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from edge_ne.edge.app import doctor
 from edge_ne.edge.config import Config
-from edge_ne.edge.launch import doctor
 from edge_ne.edge.storage.store import Store
 from edge_ne.export import runtime
 from edge_ne.firmware_bridge.mqtt.broker import free_port

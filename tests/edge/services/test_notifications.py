@@ -145,7 +145,7 @@ def test_a_critical_one_repeats_across_a_restart_until_it_is_acknowledged(
     def an_hour_passes():
         with Store(daemon.state, write=True) as store:
             engine = idle_engine(store.load())
-            book = engine.state.ledger.book("notified", Told)
+            book = engine.state.ledger.table("notified", Told)
             book.update({key: replace(told, open={id_: told.open[id_] - 3600}) for key, told in book.items()})
             Recorder(store, engine).write(engine.take())
 

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from edge_ne.edge.app.simulation import DOOR, simulate
 from edge_ne.edge.config import Alerts, Duration, HandRule
-from edge_ne.edge.launch.simulation import DOOR, simulate
 from edge_ne.firmware_bridge.mqtt.broker import free_port
 from tests.streams import START
 

@@ -6,9 +6,9 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from edge_ne.edge.app.simulation import DOOR, simulate
 from edge_ne.edge.config import Alerts, Duration, HandRule
 from edge_ne.edge.engine.commands import Correction
-from edge_ne.edge.launch.simulation import DOOR, simulate
 from tests.live import until
 from tests.streams import DAY, START
 

@@ -9,12 +9,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from edge_ne.benchmarks.rig import is_listening
+from edge_ne.edge.app.simulation import DOOR, simulate
 from edge_ne.edge.config import Duration, HandRule
-from edge_ne.edge.launch.simulation import DOOR, simulate
 from edge_ne.edge.offline.explain import explain
 from edge_ne.edge.services.web import view
 from edge_ne.edge.services.web.server import parse_address
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.mqtt.replay import replay
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
@@ -23,8 +23,8 @@ from tests.streams import START
 
 
 def send(site, events):
-    with Link(site.daemon.link.address) as link:
-        replay(link, "events/test", events)
+    with Connection(site.daemon.connection.address) as connection:
+        replay(connection, "events/test", events)
     until(lambda: site.ask("status")["events"] == len(events))
 
 

@@ -20,7 +20,7 @@ def test_rows_read_the_same_from_the_journal_and_after_a_checkpoint(tmp_path_fac
     folder = tmp_path_factory.mktemp("state")
     with Store(folder, write=True) as store:
         state = store.open_state(CONFIG)
-        book = state.ledger.book("counts", int)
+        book = state.ledger.table("counts", int)
         store.checkpoint(state)
         for id_, value, is_folded in steps:
             book.pop(id_, None) if value is None else book.update({id_: value})
@@ -28,7 +28,7 @@ def test_rows_read_the_same_from_the_journal_and_after_a_checkpoint(tmp_path_fac
             if is_folded:
                 store.checkpoint(state)
         for ledger in (store.ledger("counts"), read_state(folder).ledger):
-            assert list(ledger.book("counts", int).items()) == sorted(book.items())
+            assert list(ledger.table("counts", int).items()) == sorted(book.items())
 
 
 def test_going_on_listening_is_written_only_now_and_then(tmp_path):

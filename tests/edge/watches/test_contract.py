@@ -48,7 +48,7 @@ def teach(engine, scenario):
         player.feed(event, event.time)
     if scenario.frozen:
         engine.obey(Correction("freeze"))
-    engine.adopt(engine.study(thorough=True).run())
+    engine.adopt(engine.training_job(thorough=True).run())
     return engine
 
 

@@ -9,7 +9,7 @@ from edge_ne.edge.config import Alerts, Config, Duration
 from edge_ne.edge.engine.commands import Correction
 from edge_ne.edge.engine.models import is_sound
 from edge_ne.edge.engine.player import Player
-from edge_ne.edge.engine.watch_books import carried_by, read_carried
+from edge_ne.edge.engine.watch_tables import carried_by, read_carried
 from edge_ne.edge.offline.backtest import Backtest
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.timetext import DAY, format_instant
@@ -34,7 +34,7 @@ def test_a_fault_that_recurs_keeps_alerting_with_true_evidence():
     assert test.notices == []
 
 
-def test_strays_that_a_young_baseline_makes_likely_refine_it():
+def test_outliers_that_a_young_baseline_makes_likely_refine_it():
     alerts, test = watched(machine(press(lambda cycle: cycle >= 25 and cycle % 10 == 0), 300))
     assert 0 < len(alerts) <= 4
     assert [notice.kind for notice in test.notices] == ["stopped"]

@@ -1,4 +1,4 @@
-"""A study's work, divided among a cluster's workers."""
+"""A training job's work, divided among a cluster's workers."""
 
 import io
 import pickle
@@ -15,7 +15,7 @@ from edge_ne.edge.engine.engine import Engine
 from edge_ne.edge.priors import PriorModel
 from edge_ne.edge.priors.model import SHIPPED
 from edge_ne.export.runtime import open_scorer
-from edge_ne.trainer.core.dividing import undivided
+from edge_ne.trainer.core.executor import serial
 from edge_ne.trainer.memory.knowledge import Knowledge
 
 _SHARES_A_WORKER = 6  # So that they finish at about the same time.
@@ -31,7 +31,7 @@ class _Parcel(NamedTuple):
 
 
 class OnCluster:
-    """A `Divide` for one study. Its knowledge goes to each worker once, and each context refers to that."""
+    """An `Executor` for one job. Its knowledge goes to each worker once, and each context refers to that."""
 
     def __init__(self, client: Client, engine: Engine, models: Path) -> None:
         self._client, self._engine, student = client, engine, engine.state.site.student
@@ -70,7 +70,7 @@ class OnCluster:
         if isinstance(part, Knowledge):
             self._knowledge = part
             return "knowledge"
-        named = {"scorer": self._engine.scorer, "priors": self._engine.priors, "divide": self}
+        named = {"scorer": self._engine.scorer, "priors": self._engine.priors, "executor": self}
         return next((name for name, each in named.items() if each is part and part is not None), None)
 
 
@@ -96,7 +96,7 @@ def _work_on(
         knowledge, provider, student = pickle.loads(common.content)
         scorer = open_scorer(knowledge.settings, knowledge.omega, provider, threads=1)
         priors = student and PriorModel(student)
-        _here.common = {"knowledge": knowledge, "scorer": scorer, "priors": priors, "divide": undivided}
+        _here.common = {"knowledge": knowledge, "scorer": scorer, "priors": priors, "executor": serial}
         _here.common_id = common.id
     if getattr(_here, "context_id", None) != parcel.id:
         _here.context, _here.context_id = _Unpacker(io.BytesIO(parcel.content)).load(), parcel.id

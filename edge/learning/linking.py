@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from edge_ne.edge.watches.links import LAG, Link, components
 from edge_ne.trainer.core.arrays import median
-from edge_ne.trainer.core.dividing import Divide
+from edge_ne.trainer.core.executor import Executor
 from edge_ne.trainer.core.names import same_signal
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.core.units import UNIT
@@ -44,7 +44,7 @@ _FORECAST_RARITY = 0.01
 
 
 class Linker:
-    """One study's work on the links. `memory` carries what was done last time, and is changed."""
+    """One training job's work on the links. `memory` carries what was done last time, and is changed."""
 
     def __init__(
         self,
@@ -67,12 +67,12 @@ class Linker:
             if kept := self._keep_up(link):
                 self._add(kept)
 
-    def find_steps(self, progress: Progress, divide: Divide) -> None:
+    def find_steps(self, progress: Progress, executor: Executor) -> None:
         pool = self._pool
         bodies = [name for name in pool.names if self._is_due(name, name)]
         needed = least_surprise(len(pool.names), Windows(pool.knowledge.settings)) if bodies else 0
         steps: list[Step] = []
-        for proposed in divide(_steps_of, pool, bodies):
+        for proposed in executor(_steps_of, pool, bodies):
             progress(0, 0)
             steps += proposed
         for step in sorted(steps, key=lambda step: (step.lag, -len(step.heads), pool.rank[step.heads[0]])):
@@ -149,7 +149,7 @@ class Linker:
         )
 
     def _find_phases(self, body: str, needed: float) -> None:
-        """A phase is watched only where that is sharper than watching its type, and has never strayed."""
+        """A phase is watched only where that is sharper than watching its type, and has no outlier."""
         known = [link for link in self.links.values() if link.pairing.cue and link.body == body]
         if any(link.baseline.cases >= _YOUNG or link.baseline.changed_since for link in known):
             return
@@ -285,7 +285,7 @@ class Linker:
 
 
 class LinkMemory:
-    """Counts of events by which a study knows what has not changed."""
+    """Counts of events by which a training job knows what has not changed."""
 
     def __init__(self) -> None:
         self.tried: dict[str, int] = {}
@@ -316,7 +316,7 @@ def _gives_way(known: Link, step: Step) -> bool:
 
 
 def _is_muddled(link: Link) -> bool:
-    """Whether its strays may be only heads that were given to the wrong body."""
+    """Whether its outliers may be only heads that were given to the wrong body."""
     baseline = link.baseline
     return not link.pairing.one_each and baseline.outliers > 0 and baseline.changed_since is None
 

@@ -7,18 +7,17 @@ from functools import partial
 from pathlib import Path
 
 from edge_ne.edge.config import Config
-from edge_ne.edge.engine.linking import Linker, LinkMemory
-from edge_ne.edge.engine.watch_books import LINKS
+from edge_ne.edge.learning.linking import Linker, LinkMemory
 from edge_ne.edge.ledger import Ledger
 from edge_ne.edge.priors import FLAT, Habit, Prior, PriorModel, blend, guess_duration
 from edge_ne.edge.site.roles import Roles
 from edge_ne.edge.watches.base import TrainingData
 from edge_ne.edge.watches.evaluator import Armed
-from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.links import LINKS, Link
 from edge_ne.edge.watches.matcher import GUESS
 from edge_ne.edge.watches.watch import Watch
-from edge_ne.trainer.core.dividing import Divide, undivided
 from edge_ne.trainer.core.errors import EdgeNeError
+from edge_ne.trainer.core.executor import Executor, serial
 from edge_ne.trainer.core.names import end_name
 from edge_ne.trainer.core.timetext import DAY
 from edge_ne.trainer.core.units import Units
@@ -27,7 +26,7 @@ from edge_ne.trainer.discovery.rules import Rule, rule_id
 from edge_ne.trainer.discovery.search import Discovery, Findings, Progress
 from edge_ne.trainer.discovery.series import Pool
 from edge_ne.trainer.embedding.scorer import Scorer
-from edge_ne.trainer.habits.census import Census, CensusMemory
+from edge_ne.trainer.habits.inventory import Inventory, InventoryMemory
 from edge_ne.trainer.habits.things import Span
 from edge_ne.trainer.limits.updating import FitOptions
 from edge_ne.trainer.memory.knowledge import Knowledge
@@ -40,10 +39,10 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Study:
-    """All that a study needs, frozen. `news` has the earliest new time of each type since the last one."""
+class TrainingJob:
+    """All that a job needs, frozen. `news` has the earliest new time of each type since the last one."""
 
-    analyst: "Analyst"
+    trainer: "Trainer"
     knowledge: Knowledge
     news: Mapping[str, int]
     pinned: Collection[str]
@@ -55,15 +54,17 @@ class Study:
     thorough: bool
     recount: bool
 
-    def run(self, progress: Progress = lambda done, total: None, divide: Divide = undivided) -> "Insight":
-        return self.analyst.study(self, progress, divide)
+    def run(
+        self, progress: Progress = lambda done, total: None, executor: Executor = serial
+    ) -> "TrainingResult":
+        return self.trainer.run(self, progress, executor)
 
 
 @dataclass(frozen=True)
-class Insight:
-    """`behind` says that a thorough study would still have work to do."""
+class TrainingResult:
+    """`behind` says that a thorough training job would still have work to do."""
 
-    analyst: "Analyst"
+    trainer: "Trainer"
     findings: Findings
     guesses: list[Rule]
     habits: dict[str, Habit]
@@ -82,8 +83,8 @@ def load_priors(path: Path | None = None) -> PriorModel | None:
         return None
 
 
-class Analyst:
-    """Keeps what one study leaves for the next. Use it from one thread at a time."""
+class Trainer:
+    """Keeps what one training job leaves for the next. Use it from one thread at a time."""
 
     def __init__(
         self, rules: Collection[Rule], config: Config, scorer: Scorer, priors: PriorModel | None
@@ -91,17 +92,17 @@ class Analyst:
         self._config, self._priors = config, priors
         self._discovery = Discovery(scorer, (rule for rule in rules if not rule.exact), config.zone)
         self._exact = {rule.id: rule for rule in rules if rule.exact}
-        self._memory, self._census_memory = LinkMemory(), CensusMemory()
+        self._memory, self._inventory_memory = LinkMemory(), InventoryMemory()
         self._habits: dict[str, Habit] = {}
         self._guesses: dict[str, Rule] = {}
-        self._events_when_studied: dict[str, int] = {}
-        self._unstudied: dict[str, None] = {}
+        self._events_when_profiled: dict[str, int] = {}
+        self._unprofiled: dict[str, None] = {}
 
-    def study(self, task: Study, progress: Progress, divide: Divide) -> Insight:
+    def run(self, task: TrainingJob, progress: Progress, executor: Executor) -> TrainingResult:
         knowledge, options, pool = task.knowledge, task.options, Pool(task.knowledge, task.units)
         links = {id_: link for id_, link in task.watches[LINKS].items() if isinstance(link, Link)}
         linker = Linker(pool, links, options, self._memory, thorough=task.thorough)
-        linker.find_steps(progress, divide)
+        linker.find_steps(progress, executor)
         if options.is_freezing or task.recount:
             self._discovery.catch_up(afresh=options.is_freezing)
         rules, routines = self._discovery.update(
@@ -111,24 +112,26 @@ class Analyst:
             pinned=task.pinned,
             chains=linker.chains(),
             progress=progress,
-            divide=divide,
+            executor=executor,
         )
         linker.take_rules(rules)
         self._exact = {rule.id: rule for rule in linker.rules(self._exact)}
         rules = sorted((self._exact | {rule.id: rule for rule in rules}).values(), key=rank)
-        self._study_types(task, progress)
+        self._profile_types(task, progress)
         if options.is_freezing:
-            self._census_memory.measured.clear()
-        census = Census(
+            self._inventory_memory.measured.clear()
+        inventory = Inventory(
             knowledge,
             self._config.zone,
-            self._census_memory,
+            self._inventory_memory,
             signs=task.signs,
             said_of_signs=Roles(Ledger(), self._config.things, {}).is_sign_of_life,
             breaks=task.breaks,
         )
         prior = partial(prior_of, self._priors, self._config)
-        data = TrainingData(pool, rules, linker.links, dict(self._habits), options, census, prior, divide)
+        data = TrainingData(
+            pool, rules, linker.links, dict(self._habits), options, inventory, prior, executor
+        )
         watches: dict[str, Mapping[str, Watch]] = {LINKS: linker.links}
         errors: dict[str, Exception] = {}
         for kind in (kind for kind in self._config.alerts.kinds if kind.watch_type):
@@ -139,9 +142,9 @@ class Analyst:
                 errors[f"the {kind.name} watch"] = error
         learned = {rule.id for rule in rules}
         guesses = [guess for guess in self._guesses.values() if guess.id not in learned]
-        behind = self._discovery.behind or bool(self._unstudied)
-        signs = census.signs if options.may_learn else task.signs
-        return Insight(
+        behind = self._discovery.behind or bool(self._unprofiled)
+        signs = inventory.signs if options.may_learn else task.signs
+        return TrainingResult(
             self,
             Findings(rules, routines),
             guesses,
@@ -153,24 +156,24 @@ class Analyst:
             signs,
         )
 
-    def _study_types(self, task: Study, progress: Progress) -> None:
+    def _profile_types(self, task: TrainingJob, progress: Progress) -> None:
         knowledge = task.knowledge
-        self._unstudied.update(dict.fromkeys(task.news))
+        self._unprofiled.update(dict.fromkeys(task.news))
         allowance = _MOST_NEW_PRIORS
-        for name in list(self._unstudied):
-            events, studied = knowledge.events_of(name), self._events_when_studied.get(name, 0)
+        for name in list(self._unprofiled):
+            events, trained = knowledge.events_of(name), self._events_when_profiled.get(name, 0)
             if not events:
-                for cache in (self._habits, self._guesses, self._events_when_studied):
+                for cache in (self._habits, self._guesses, self._events_when_profiled):
                     cache.pop(name, None)
-            elif not studied and (allowance := allowance - 1) < 0:
+            elif not trained and (allowance := allowance - 1) < 0:
                 continue
-            elif events >= _PROFILE_GROWTH * studied:
+            elif events >= _PROFILE_GROWTH * trained:
                 progress(0, 0)
-                self._study_type(knowledge, name)
-                self._events_when_studied[name] = events
-            del self._unstudied[name]
+                self._profile_type(knowledge, name)
+                self._events_when_profiled[name] = events
+            del self._unprofiled[name]
 
-    def _study_type(self, knowledge: Knowledge, name: str) -> None:
+    def _profile_type(self, knowledge: Knowledge, name: str) -> None:
         prior, times = prior_of(self._priors, self._config, name), knowledge.listed(name)[0].times / 1000
         if len(times):
             days = (knowledge.newest / 1000 - float(times[0])) / DAY

@@ -1,8 +1,8 @@
 """How long a home goes without a sign of life, given the hour and what was heard last.
 
-A lull is measured in the signs that should have come by now: each hour adds the rate at which lulls end in
-that hour. So a night counts for little, and an evening for much. A *way out* is a thing after which lulls
-end far more slowly, such as the front door. Those lulls are kept apart.
+A gap is measured in the signs that should have come by now: each hour adds the rate at which gaps end in
+that hour. So a night counts for little, and an evening for much. A *way out* is a thing after which gaps
+end far more slowly, such as the front door. Those gaps are kept apart.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,34 +17,34 @@ from edge_ne.trainer.habits.things import Span, untouched
 from edge_ne.trainer.limits.cases import Cases
 
 PAUSE = 1200
-"""Seconds. A shorter gap is no lull."""
+"""Seconds. A shorter gap is only a pause."""
 LAST_HEARD = 300
-"""Seconds before a lull in which a thing counts among the last heard."""
+"""Seconds before a gap in which a thing counts among the last heard."""
 
-_FIRST_HEARD = 60  # seconds after a lull
+_FIRST_HEARD = 60  # seconds after a gap
 _MOST_WAYS_OUT = 3
 _TELLING = 6.0  # The gain in log-likelihood that makes a way out.
-_SLOWER = 2  # times, at least, that lulls end after a way out
+_SLOWER = 2  # times, at least, that gaps end after a way out
 _LONGEST_NIGHT = 14 * HOUR
-_MOSTLY_AT_HOME = 0.4  # of the lulls. A thing that comes before all the rest is only the living room.
+_MOSTLY_AT_HOME = 0.4  # of the gaps. A thing that comes before all the rest is only the living room.
 _ABOUT = 2.5  # hours
 _DOUBT = 1.0  # hours' worth of belief that an hour is like the rest of the day
 
 
 def expected_signs(rates: Sequence[float], starts: Floats, ends: Floats, zone: tzinfo) -> Floats:
-    """The size of each lull, under the rates of the 24 local hours."""
+    """The size of each gap, under the rates of the 24 local hours."""
     return np.asarray(_hours_within(starts + PAUSE, np.maximum(ends, starts + PAUSE), zone) @ np.array(rates))
 
 
-class Lulls:
+class IdleGaps:
     """
     Args:
         signs: The times of each thing's signs of life.
         breaks: Times that teach nothing.
 
     Attributes:
-        ways_out: Their signals, each with the lulls that followed it.
-        rates: How often, in each hour of the day, the other lulls end.
+        ways_out: Their signals, each with the gaps that followed it.
+        rates: How often, in each hour of the day, the other gaps end.
     """
 
     def __init__(self, signs: Mapping[str, Floats], breaks: Collection[Span], zone: tzinfo) -> None:
@@ -85,7 +85,7 @@ class Lulls:
         return Cases.of(self._starts[which], self._hours[which] @ self.rates)
 
     def longest_by_hour(self, which: Mask) -> Floats:
-        """For each hour, the seconds of the longest of these lulls that began at about that time."""
+        """For each hour, the seconds of the longest of these gaps that began at about that time."""
         began_in = local_seconds(self._starts[which], self._zone) % DAY / HOUR
         apart = np.abs((began_in - np.arange(0.5, 24)[:, None] + 12) % 24 - 12)
         return np.asarray(np.where(apart <= _ABOUT, self.lengths[which], 0).max(axis=1, initial=0))
@@ -97,7 +97,7 @@ class Lulls:
         return np.asarray(np.round((_blurred(ended) + _DOUBT * overall) / (_blurred(lasted) + _DOUBT), 3))
 
     def _gain(self, after: Mask) -> float:
-        """How much better the lulls are explained if these have a rate of their own."""
+        """How much better the gaps are explained if these have a rate of their own."""
         sizes = self._hours @ self.rates
         parts = [self.at_home & after, self.at_home & ~after, self.at_home]
         counts, totals = np.array([(part.sum(), sizes[part].sum()) for part in parts]).T

@@ -12,7 +12,7 @@ from edge_ne.trainer.core.arrays import Floats, Ints, Mask, median
 from edge_ne.trainer.core.timetext import DAY, EPOCH_WEEKDAY, HOUR, Seconds
 from edge_ne.trainer.limits.cases import DEPENDABLE
 
-_CORE = HOUR  # It holds most of a custom's events.
+_CORE = HOUR  # It holds most of a routine's events.
 _IN_THE_CORE = 0.85
 _SURROUNDINGS = 3 * HOUR  # on each side
 _STANDS_OUT = 0.25  # Of the days, on how many an hour of its surroundings may hold an event too.
@@ -25,7 +25,7 @@ _WEEKEND = (5, 6)  # Its two days are one occasion.
 _WEEKS = [tuple(range(7)), tuple(range(5)), _WEEKEND, *((day,) for day in range(7))]
 
 
-class Custom(msgspec.Struct, frozen=True):
+class RoutineTime(msgspec.Struct, frozen=True):
     """It comes `at` so many seconds after local midnight, give or take `leeway`, on `kept` of `days` days."""
 
     weekdays: Annotated[tuple[int, ...], msgspec.Meta(min_length=1)]
@@ -45,7 +45,7 @@ class Custom(msgspec.Struct, frozen=True):
         before, after = around[(place := local.searchsorted(due))] - due, around[place + 1] - due
         return np.asarray(np.where(-before < after, before, after))
 
-    def clashes(self, other: "Custom") -> bool:
+    def clashes(self, other: "RoutineTime") -> bool:
         apart = abs((self.at - other.at + DAY / 2) % DAY - DAY / 2)
         return apart < self.leeway + other.leeway and not set(self.weekdays).isdisjoint(other.weekdays)
 
@@ -55,14 +55,14 @@ def _is_among(weekdays: tuple[int, ...]) -> Mask:
     return np.isin(np.arange(7), weekdays)
 
 
-def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
+def find_routine_times(local: Floats, days: Ints) -> Iterator[RoutineTime]:
     """From a type's local times, and the days on which it could have come. Wider weeks come first."""
     counts, dates = (
         np.bincount((days + EPOCH_WEEKDAY) % 7, minlength=7).tolist(),
         (local / DAY).astype(np.int64),
     )
     for weekdays in _WEEKS:
-        on_each, week = [counts[day] for day in weekdays], Custom(weekdays, 0, 0)
+        on_each, week = [counts[day] for day in weekdays], RoutineTime(weekdays, 0, 0)
         is_too_few = sum(on_each) < _FEWEST_DAYS * (2 if weekdays == _WEEKEND else 1)
         if is_too_few or 3 * min(on_each) < max(on_each):  # An office says nothing of Sundays.
             continue
@@ -73,28 +73,28 @@ def find_customs(local: Floats, days: Ints) -> Iterator[Custom]:
             if crowd.max(initial=0) < _IN_THE_CORE * len(own):
                 break
             at = float(twice[crowd.argmax() + crowd.max() // 2] % DAY)
-            custom = fitted(Custom(weekdays, at, 0), local, own)
-            if custom.kept >= DEPENDABLE * custom.days and _stands_out(custom, local, own):
-                yield custom
+            timing = fitted(RoutineTime(weekdays, at, 0), local, own)
+            if timing.kept >= DEPENDABLE * timing.days and _stands_out(timing, local, own):
+                yield timing
             clock = clock[np.abs((clock - at + DAY / 2) % DAY - DAY / 2) > 2 * _CORE]
 
 
-def fitted(custom: Custom, local: Floats, days: Ints) -> Custom:
+def fitted(timing: RoutineTime, local: Floats, days: Ints) -> RoutineTime:
     """With its time, its leeway and its record on these days."""
-    offsets = custom.offsets(local, days)
-    near = offsets[np.abs(offsets) <= max(custom.leeway, 2 * _CORE)]
+    offsets = timing.offsets(local, days)
+    near = offsets[np.abs(offsets) <= max(timing.leeway, 2 * _CORE)]
     if not len(near):
-        return replace(custom, kept=0, days=len(days))
+        return replace(timing, kept=0, days=len(days))
     shift, spread = median(near), float(np.std(near))
     leeway = round(max(_CLOCKS_CHANGE + 2 * spread, 5 * spread))
     kept = int((np.abs(offsets - shift) <= leeway).sum())
-    return Custom(custom.weekdays, round(custom.at + shift) % DAY, leeway, kept, len(days))
+    return RoutineTime(timing.weekdays, round(timing.at + shift) % DAY, leeway, kept, len(days))
 
 
-def _stands_out(custom: Custom, local: Floats, days: Ints) -> bool:
+def _stands_out(timing: RoutineTime, local: Floats, days: Ints) -> bool:
     """A sensor that is busy all morning is not keeping to half past seven."""
     shifts = np.arange(_CORE, _SURROUNDINGS, _CORE) + _CORE / 2
-    middles = days * DAY + custom.at + np.concatenate([[0], shifts, -shifts])[:, None]
+    middles = days * DAY + timing.at + np.concatenate([[0], shifts, -shifts])[:, None]
     is_busy = local.searchsorted(middles + _CORE / 2, "right") > local.searchsorted(middles - _CORE / 2)
     core, chance = is_busy[0].mean(), max(is_busy[1:].mean(), _LEAST_CHANCE)
     return bool(

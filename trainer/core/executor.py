@@ -8,7 +8,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-class Divide(Protocol):
+class Executor(Protocol):
     def __call__(
         self,
         work: Callable[[_Context, Sequence[_Item]], Iterable[_Result]],
@@ -21,7 +21,7 @@ class Divide(Protocol):
         """
 
 
-def undivided(
+def serial(
     work: Callable[[_Context, Sequence[_Item]], Iterable[_Result]], context: _Context, items: Sequence[_Item]
 ) -> Iterator[_Result]:
     return iter(work(context, items))

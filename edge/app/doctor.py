@@ -23,7 +23,7 @@ from edge_ne.edge.storage.store import Store
 from edge_ne.export.runtime import INSTALL_HINT, available_providers, open_scorer, runtime_problem
 from edge_ne.firmware_bridge.instants import CLOCK_FIX
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
-from edge_ne.firmware_bridge.mqtt.link import Link, RefusedError
+from edge_ne.firmware_bridge.mqtt.connection import Connection, RefusedError
 from edge_ne.firmware_bridge.mqtt.problems import problems_of
 from edge_ne.firmware_bridge.translate.translator import Translator
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -154,9 +154,9 @@ def check_broker(url: str | None, device: str, filters: Sequence[str] = ()) -> C
     except EdgeNeError as error:
         return _failure("broker", error, "correct --broker")
     try:
-        with Link(address, [topic, *filters]) as link:
-            took = _round_trip(link, topic)
-            problems = sorted(problems_of(link), key=lambda problem: not problem.grave)
+        with Connection(address, [topic, *filters]) as connection:
+            took = _round_trip(connection, topic)
+            problems = sorted(problems_of(connection), key=lambda problem: not problem.grave)
     except RefusedError as error:
         return _failure("broker", error, "correct the URL")
     except EdgeNeError as error:
@@ -201,12 +201,12 @@ def _send_test(target: Target, device: str) -> str | None:
     return next(filter(None, (Job.sending(test, target).answer() for test in tests)), None)
 
 
-def _round_trip(link: Link, topic: str) -> float | None:
+def _round_trip(connection: Connection, topic: str) -> float | None:
     marker, started = uuid4().hex.encode(), time.monotonic()
-    link.publish(topic, marker)
+    connection.publish(topic, marker)
     while time.monotonic() - started < _ECHO_PATIENCE:
-        deliveries = link.poll(0.1)
-        link.acknowledge(deliveries)
+        deliveries = connection.poll(0.1)
+        connection.acknowledge(deliveries)
         if any(message.payload == marker for message, *_ in deliveries):
             return time.monotonic() - started
     return None

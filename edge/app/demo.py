@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
+from edge_ne.edge.app.serve import open_daemon, run_until_signalled
+from edge_ne.edge.app.simulation import DOOR, LINKS, PRESS, pressed_parts, simulate
 from edge_ne.edge.config import Alerts, Config, Duration
 from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.launch.serve import open_daemon, run_until_signalled
-from edge_ne.edge.launch.simulation import DOOR, LINKS, PRESS, pressed_parts, simulate
 from edge_ne.firmware_bridge.mqtt.broker import free_port
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.mqtt.replay import replay
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import Event
@@ -39,9 +39,9 @@ def run_demo(say: Callable[[str], None], *, stay: bool = False) -> None:
 
         def story() -> None:
             try:
-                address = daemon.link.address
-                with Link(address, [daemon.topic("#")]) as link, Link(address) as site:
-                    _tell(daemon, link, site, say)
+                address = daemon.connection.address
+                with Connection(address, [daemon.topic("#")]) as connection, Connection(address) as site:
+                    _tell(daemon, connection, site, say)
             except BaseException:
                 daemon.stopping = True
                 raise
@@ -60,12 +60,12 @@ def run_demo(say: Callable[[str], None], *, stay: bool = False) -> None:
         told.result()
 
 
-def _tell(daemon: Daemon, link: Link, site: Link, say: Callable[[str], None]) -> None:
+def _tell(daemon: Daemon, connection: Connection, site: Connection, say: Callable[[str], None]) -> None:
     def messages(leaf: str) -> Iterator[Any]:
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline and not daemon.stopping:
-            deliveries = link.poll(0.1)
-            link.acknowledge(deliveries)
+            deliveries = connection.poll(0.1)
+            connection.acknowledge(deliveries)
             yield from (
                 msgspec.json.decode(message.payload)
                 for message, *_ in deliveries
@@ -76,7 +76,7 @@ def _tell(daemon: Daemon, link: Link, site: Link, say: Callable[[str], None]) ->
     say("This site is simulated: a greenhouse, a workshop, a yard and a press. All else is real.")
     status = next(status for status in messages("status") if status["online"])
     page = f"http://{daemon.config.http}/?token={daemon.config.token}"
-    say(f"Broker: {link.address}   Provider: {status['provider']}   Web page: {page}")
+    say(f"Broker: {connection.address}   Provider: {status['provider']}   Web page: {page}")
     history = simulate(time.time())
     parts = pressed_parts([time.time() - DAY + 47 * part for part in range(150)])
     count = replay(site, "events/history", parts + history)

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import msgspec
 
+from edge_ne.edge.app.reloading import Reloader
 from edge_ne.edge.config import Config, Overrides
 from edge_ne.edge.daemon import heap
 from edge_ne.edge.daemon.loop import Daemon
-from edge_ne.edge.engine.watch_books import gauges_of
-from edge_ne.edge.launch.reloading import Reloader
+from edge_ne.edge.engine.watch_tables import gauges_of
 from edge_ne.edge.services.fleet import Fleet
 from edge_ne.edge.services.notify.service import Notifier
 from edge_ne.edge.services.notify.targets import find_targets
@@ -27,7 +27,7 @@ from edge_ne.edge.storage.opening import start_engine
 from edge_ne.edge.storage.store import Store
 from edge_ne.edge.zones import zone_named
 from edge_ne.firmware_bridge.mqtt.address import Address, device_topic
-from edge_ne.firmware_bridge.mqtt.link import Link
+from edge_ne.firmware_bridge.mqtt.connection import Connection
 from edge_ne.firmware_bridge.translate.translator import Translator
 from edge_ne.trainer.core.errors import EdgeNeError
 
@@ -58,7 +58,7 @@ class _Station:
         host = re.sub(r"[^A-Za-z0-9]+", "-", socket.gethostname())[:64]
         self._device = config.device or self._store.site().device or host
         device_topic(self._device, "status")
-        self._link: Link | None = None
+        self._connection: Connection | None = None
 
     def check(self, config: Config) -> Config:
         """Raise for what can be seen to be wrong with a new config while the old daemon runs."""
@@ -85,8 +85,8 @@ class _Station:
             numbers=config.numbers,
         )
         engine = start_engine(state, config, store.models, threads=1)
-        self._link = self._link or self._new_link()
-        daemon = Daemon(self._device, store, engine, translator, self._link)
+        self._connection = self._connection or self._new_connection()
+        daemon = Daemon(self._device, store, engine, translator, self._connection)
         daemon.services += [Reporter(daemon), Fleet(daemon), Notifier(daemon)]
         if config.home_assistant:
             from edge_ne.edge.services.home_assistant import HomeAssistant
@@ -100,7 +100,7 @@ class _Station:
             daemon.services.append(WebPage(daemon))
         return daemon
 
-    def _new_link(self) -> Link:
+    def _new_connection(self) -> Connection:
         session, address = f"edge-ne-{self._device}", self._address
         if address is None:
             from edge_ne.firmware_bridge.mqtt.broker import (
@@ -108,7 +108,7 @@ class _Station:
             )
 
             address = self._stack.enter_context(embedded_broker(self._orders.port, first=session))
-        return Link(address, session=session)
+        return Connection(address, session=session)
 
 
 @contextmanager
@@ -151,7 +151,7 @@ def serve(orders_text: str) -> None:
 
 def run_until_signalled(daemon: Daemon) -> None:
     _stop_at_signals(daemon)
-    # Each read of the socket gives up the interpreter's lock. By default a study could keep it for 5 ms.
+    # Each read of the socket gives up the interpreter's lock. By default a job could keep it for 5 ms.
     sys.setswitchinterval(0.0005)
     # What is loaded by now lives long, so the collector need not walk it again and again.
     gc.unfreeze()

@@ -26,7 +26,7 @@ from edge_ne.firmware_bridge.mqtt.subscriptions import Subscriptions
 from edge_ne.firmware_bridge.mqtt.terms import LARGEST_PACKET, RefusedError, Terms, distrust, refusal
 from edge_ne.trainer.core.errors import EdgeNeError
 
-__all__ = ["Delivery", "Link", "RefusedError"]
+__all__ = ["Connection", "Delivery", "RefusedError"]
 
 KEEPALIVE = 15
 LARGEST_BATCH = 1000
@@ -48,12 +48,12 @@ class _Sent(NamedTuple):
     on_verdict: Callable[[bool], None] | None
 
 
-class Link:
+class Connection:
     """Subscribes at QoS 1, and acknowledges only when told to. Nothing moves unless it is polled.
 
     Args:
-        session: A client id, under which the broker keeps messages while the link is away.
-        will: A topic, and the payload that the broker retains on it if the link dies.
+        session: A client id, under which the broker keeps messages while the connection is away.
+        will: A topic, and the payload that the broker retains on it if the connection dies.
 
     Attributes:
         connections: How many times it has connected. Callers notice a reconnection by it.
@@ -88,7 +88,7 @@ class Link:
         self._unanswered = 0  # The largest packet since the broker last said anything.
         self._largest_guessed = LARGEST_PACKET
 
-    def __enter__(self) -> "Link":
+    def __enter__(self) -> "Connection":
         self.connect()
         return self
 
@@ -125,7 +125,7 @@ class Link:
         self.retries.connected()
 
     def take_over(self, filters: Sequence[str]) -> None:
-        """Want these filters from now on. On a link that is up, what has come meanwhile is a backlog."""
+        """Want these filters from now on. If it is connected, what has come meanwhile is a backlog."""
         is_same, self.filters = list(filters) == self.filters, list(filters)
         if self.connected and self._client:
             self.resumed = True
@@ -158,9 +158,9 @@ class Link:
         correlation: bytes | None = None,
         on_verdict: Callable[[bool], None] | None = None,
     ) -> bool:
-        """Queue a message, unless it is too large, the link is down or too much is waiting.
+        """Queue a message, unless it is too large, the connection is down or too much is waiting.
 
-        `on_verdict` is told whether the broker took it. A lost link drops the queue, and tells nobody.
+        `on_verdict` is told whether the broker took it. A lost connection drops the queue, and tells nobody.
         """
         if not self.connected or not self._client or len(self._unconfirmed) >= _MOST_UNSENT:
             return False

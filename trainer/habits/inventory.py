@@ -1,4 +1,4 @@
-"""The things of a site as one study sees them, and which of them have news enough to be measured again."""
+"""The things of a site as one job sees them, and which of them have news enough to be measured again."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -20,13 +20,13 @@ from edge_ne.trainer.memory.outages import SITE
 MOST_THINGS = 2000
 """The busiest are watched one by one. The rest are left to the links."""
 
-_GROWTH = 1.15  # of a thing's events, between measurements. The wait for a study adds up to a tenth.
+_GROWTH = 1.15  # of a thing's events, between measurements. The wait for a training job adds up to a tenth.
 _MOST_CANDIDATES = 128  # witnesses
 _LIVED_IN = 0.1  # of an ordinary day's signs of life, under which nobody was at home
 
 
 @dataclass
-class CensusMemory:
+class InventoryMemory:
     """For each thing, and for the `SITE`, its events and the time when it was last measured."""
 
     measured: dict[str, tuple[int, Seconds]] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class CensusMemory:
         return due
 
 
-class Census:
+class Inventory:
     """
     Attributes:
         things: Those that can be watched one by one, by signal.
@@ -54,7 +54,7 @@ class Census:
         self,
         knowledge: Knowledge,
         zone: tzinfo,
-        memory: CensusMemory,
+        memory: InventoryMemory,
         *,
         signs: frozenset[str],
         said_of_signs: Callable[[str], bool | None] = lambda name: None,

@@ -1,8 +1,8 @@
-"""When a study is due, by what has been heard and by no clock.
+"""When a training job is due, by what has been heard and by no clock.
 
-A quick study follows the rules that are known and the types that are growing. A thorough one searches every
+A quick job follows the rules that are known and the types that are growing. A thorough one searches every
 pair that has news. Both come at a steady share of the events so far, so their cost stays in proportion.
-A daemon with time to spare studies sooner.
+A daemon with time to spare trains sooner.
 """
 
 import math
@@ -11,7 +11,7 @@ from edge_ne.trainer.core.timetext import DAY, Seconds
 from edge_ne.trainer.discovery.search import PAIRS_AN_EVENT
 
 _QUICK_GROWTH, _THOROUGH_GROWTH = 0.1, 1.0  # of the events so far
-_FEWEST_EVENTS = 10  # between studies
+_FEWEST_EVENTS = 10  # between training jobs
 _MOST_EVENTS = 50_000  # A site with more is paced as one with so many.
 _QUICK_WAIT, _THOROUGH_WAIT = DAY, 7 * DAY  # The longest that an event goes unstudied.
 
@@ -41,7 +41,7 @@ class Schedule:
         self.quick.add(time)
         self.thorough.add(time)
 
-    def note_study(self, events: int, types: int, *, thorough: bool) -> None:
+    def note_job(self, events: int, types: int, *, thorough: bool) -> None:
         events = min(events, _MOST_EVENTS)
         self.quick.clear(_QUICK_GROWTH * events)
         if thorough:

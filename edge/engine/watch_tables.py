@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.watch_migration import upgraded_watches
-from edge_ne.edge.ledger import Book, Ledger
+from edge_ne.edge.ledger import Ledger, Table
 from edge_ne.edge.site.controls import Controls
 from edge_ne.edge.watches.base import Kind
 from edge_ne.edge.watches.kinds import KINDS
-from edge_ne.edge.watches.links import Link
+from edge_ne.edge.watches.links import LINKS, Link
 from edge_ne.edge.watches.watch import Limited, Name, Watch
 from edge_ne.firmware_bridge.translate.gauges import MAX_SIGNALS, Gauges
 from edge_ne.trainer.core.errors import EdgeNeError
@@ -21,8 +21,6 @@ from edge_ne.trainer.core.timetext import LATEST
 from edge_ne.trainer.core.units import Units
 from edge_ne.trainer.levels.levels import Levels
 
-LINKS = "link"
-"""Stands beside the kinds' names for the links, which several kinds share."""
 _LEVELS = "levels"
 _MALFORMED = (
     LookupError,
@@ -43,37 +41,37 @@ class Carried(msgspec.Struct, frozen=True):
     levels: Annotated[dict[Name, Levels], msgspec.Meta(max_length=MAX_SIGNALS)] = {}
 
 
-def watch_books(ledger: Ledger, kinds: Iterable[type[Kind[Any]]] = KINDS) -> dict[str, Book[str, Any]]:
+def watch_tables(ledger: Ledger, kinds: Iterable[type[Kind[Any]]] = KINDS) -> dict[str, Table[str, Any]]:
     types = {LINKS: Link} | {kind.name: kind.watch_type for kind in kinds if kind.watch_type}
-    return {name: ledger.book(f"{name} watches", kind) for name, kind in types.items()}
+    return {name: ledger.table(f"{name} watches", kind) for name, kind in types.items()}
 
 
-def levels_book(ledger: Ledger) -> Book[str, Levels]:
-    return ledger.book(_LEVELS, Levels)
+def levels_table(ledger: Ledger) -> Table[str, Levels]:
+    return ledger.table(_LEVELS, Levels)
 
 
 def gauges_of(ledger: Ledger) -> Gauges:
-    return Gauges(levels_book(ledger), ledger.book("traces", bytes))
+    return Gauges(levels_table(ledger), ledger.table("traces", bytes))
 
 
-def is_learned(book: str) -> bool:
-    """Whether a book holds what is normal, and not what is waiting or wrong."""
-    return book.endswith(" watches") or book in ("signs of life", _LEVELS, "records", "descriptions")
+def is_learned(table: str) -> bool:
+    """Whether a table holds what is normal, and not what is waiting or wrong."""
+    return table.endswith(" watches") or table in ("signs of life", _LEVELS, "records", "descriptions")
 
 
 def carried_by(state: State) -> bytes:
     """The state's watches as JSON, without the faults that are going on here."""
-    books = watch_books(state.ledger, [kind for kind in KINDS if kind.travels])
+    tables = watch_tables(state.ledger, [kind for kind in KINDS if kind.travels])
     watches = {
         name: [
             replace(each, baseline=replace(each.baseline, changed_since=None))
             if isinstance(each, Limited)
             else each
-            for each in book.values()
+            for each in table.values()
         ]
-        for name, book in books.items()
+        for name, table in tables.items()
     }
-    levels = dict(islice(levels_book(state.ledger).items(), MAX_SIGNALS))
+    levels = dict(islice(levels_table(state.ledger).items(), MAX_SIGNALS))
     return msgspec.json.encode(
         Carried(2, state.site.frozen, state.site.units, watches, levels), order="deterministic"
     )

@@ -1,0 +1,1 @@
+"""The training job: what is learned beside the stream, and when."""
