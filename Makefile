@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FOLDERS := $(shell find src benchmarks edge export firmware_bridge trainer -type d -not -name __pycache__ -not -path '*.egg-info*')
+# A strict editable install builds a tree of links to the files, which mypy and editors can follow.
+EDITABLE := --config-settings editable_mode=strict -e
 
 .PHONY: demo test check format
 
@@ -9,13 +12,13 @@ demo: $(VENV)/.base
 
 # Most tests wait on a broker or a clock, so there are more workers than cores.
 # Many start a process, which would compile its imports again wherever bytecode is turned off.
-test: $(VENV)/.dev
+test: $(VENV)/.files
 	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
 
-check: $(VENV)/.dev
+check: $(VENV)/.files
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	MYPYPATH=$$(echo build/__editable__.edge_ne-*) $(BIN)/mypy
 	$(BIN)/lint-imports
 
 format: $(VENV)/.dev
@@ -27,7 +30,14 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/pip install --quiet -e '.[cpu]'
 	touch $@
 
+# A file that is added or removed changes its folder, and the tree is built again.
+$(VENV)/.files: $(VENV)/.dev $(FOLDERS)
+	rm -rf build/__editable__.edge_ne-*
+	$(BIN)/pip install --quiet --no-deps $(EDITABLE) .
+	touch $@
+
 # Compiling all of torch takes a minute, and little of it is ever imported.
 $(VENV)/.dev: $(VENV)/.base constraints.txt
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[cluster,cpu,parquet,plot,train,dev]'
-	touch $@
+	$(BIN)/pip install --quiet 'pip>=22.1'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt $(EDITABLE) '.[cluster,cpu,parquet,plot,train,dev]'
+	touch $@ $(VENV)/.files
