@@ -82,7 +82,7 @@ def daemon_in_a_thread(folder, config):
         running = thread.submit(serve)
         assert ready.wait(60)
         try:
-            until(lambda: opened[0].link.connected)
+            until(lambda: opened[0].connection.connected)
             yield opened[0], running
         finally:
             opened[0].stopping = True

@@ -19,7 +19,7 @@ def new_engine():
     return Engine(state, config, NumpyScorer(state.knowledge.settings, state.knowledge.omega), None)
 
 
-def job(engine, *, thorough=True):
+def train(engine, *, thorough=True):
     engine.adopt(engine.training_job(thorough=thorough).run())
 
 
@@ -28,7 +28,7 @@ def test_a_backlog_of_one_new_name_is_learned(timed):
     engine = new_engine()
     for _ in range(35):
         engine.hear(Event("door"), START, timed=timed)
-    job(engine)
+    train(engine)
     assert (engine.state.knowledge.events, engine.state.rules) == (35, [])
 
 
@@ -44,6 +44,6 @@ def test_streams_of_missing_equal_and_far_times_are_learned(seed):
                 now += draw.choice(steps)
                 event = Event(name, key=str(turn % keys) if keys else None)
                 heard += engine.hear(event, now, timed=name not in untimed)
-        job(engine, thorough=draw.random() < 0.7)
+        train(engine, thorough=draw.random() < 0.7)
     assert engine.state.knowledge.events == heard
     assert all(0 < rule.lag_low <= rule.lag <= rule.lag_high for rule in engine.state.rules)

@@ -49,7 +49,7 @@ class Site:
         made = folder / "token"
         self.token = config.token or (made.read_text().strip() if made.exists() else None)
         self.link = f"{self.url}/?token={self.token}"
-        until(lambda: self.daemon.link.connected)
+        until(lambda: self.daemon.connection.connected)
 
     def fetch(self, path, headers=(), *, anonymous=False, **options):
         bearer = {"Authorization": f"Bearer {self.token}"} if self.token and not anonymous else {}
