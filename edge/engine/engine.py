@@ -31,7 +31,7 @@ from edge_ne.edge.watches.outcomes import Expectation, Outcome
 from edge_ne.edge.watches.selection import allowance
 from edge_ne.trainer.core.errors import Problem
 from edge_ne.trainer.core.events import Description, Event, Note, Number, Report
-from edge_ne.trainer.core.names import belongs_to, end_name
+from edge_ne.trainer.core.names import end_name, owners
 from edge_ne.trainer.core.timetext import Seconds, millis
 from edge_ne.trainer.discovery.rules import Rule
 from edge_ne.trainer.discovery.search import EVER
@@ -107,7 +107,6 @@ class Engine:
         self._coverage, self.clocks = self.watching.coverage, Clocks(state.ledger)
         self.start_problems: list[Problem] = []
         state.site.manual = [rule.as_rule() for rule in config.rule]
-        self._followed = set(self.watching.site.values)
         state.site.budget, state.site.stated = config.alerts.budget, config.stated
         state.site.kinds_off = tuple(kind.name for kind in KINDS if kind not in config.alerts.kinds)
         self._coverage.place_written_heads(state.knowledge.newest / 1000)
@@ -366,15 +365,11 @@ class Engine:
             self.watching.evaluator.read(signal, time, None if number is None else Event(name))
 
     def _keep_value(self, name: str, time: Seconds, number: float | None = None) -> str | None:
-        """A hazard that is new, or a thing that is back, is watched from this very message."""
-        site = self.watching.site
-        signal, retired = site.note_value(name, time, number), site.controls.retired
-        if back := retired and {thing for thing in retired if belongs_to(name, thing)}:
+        """A thing that was retired, and is back, is watched from this very message."""
+        if (retired := self.state.site.controls.retired) and (back := retired & owners(name)):
             retired -= back
-        if back or (signal and signal not in self._followed):
-            self._followed = set(site.values)
             self._arm()
-        return signal
+        return self.watching.note_value(name, time, number)
 
     def _changed(self, extent: Extent) -> None:
         if extent > self._extent:

@@ -12,7 +12,7 @@ from edge_ne.edge.watches.quantities.novelty import Novel
 from edge_ne.edge.watches.selection import is_named
 from edge_ne.trainer.core.errors import EdgeNeError
 from edge_ne.trainer.core.events import MOST_SOURCES
-from edge_ne.trainer.core.names import belongs_to, parse_name
+from edge_ne.trainer.core.names import owners, parse_name
 from edge_ne.trainer.core.timetext import Seconds, format_instant
 
 
@@ -56,7 +56,7 @@ def thing_named(name: str, state: State) -> str:
 def check_thing(thing: str, state: State) -> str:
     """A device, or one of its signals, that has been heard of."""
     heard = (*state.knowledge.names(), *state.ledger.table("sensors", str))
-    return thing if any(belongs_to(name, thing) for name in heard) else thing_named(thing, state)
+    return thing if any(thing in owners(name) for name in heard) else thing_named(thing, state)
 
 
 def _set_control(controls: Controls, correction: Correction, time: Seconds) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from edge_ne.edge.engine.state import State
 from edge_ne.edge.engine.watch_tables import levels_table, watch_tables
 from edge_ne.edge.watches.watch import Watch
-from edge_ne.trainer.core.names import belongs_to, parse_name
+from edge_ne.trainer.core.names import owners, parse_name
 from edge_ne.trainer.discovery.rules import rule_id
 from edge_ne.trainer.memory.knowledge import Knowledge
 
@@ -22,7 +22,7 @@ def new_names(state: State, old: str, new: str) -> dict[str, str]:
     known = {*state.knowledge.names(), *levels_table(state.ledger)}
     known |= {parse_name(name).signal for name in known}
     return {
-        name: new + name.removeprefix(old) for name in known if belongs_to(name, old) and name.startswith(old)
+        name: new + name.removeprefix(old) for name in known if old in owners(name) and name.startswith(old)
     }
 
 

@@ -26,6 +26,7 @@ from edge_ne.edge.watches.matcher import Matcher
 from edge_ne.edge.watches.outcomes import Expectation, Outcome, Pair
 from edge_ne.edge.watches.quantities.lag import Overdue
 from edge_ne.edge.watches.quantities.reports import Reported
+from edge_ne.edge.watches.safety import Hazard
 from edge_ne.edge.watches.watch import Watch
 from edge_ne.firmware_bridge.instants import CLOCK_IS_SET
 from edge_ne.trainer.core.events import Event, Report
@@ -163,10 +164,18 @@ class Watching:
         if timed or arrival > CLOCK_IS_SET:
             self.evaluator.hear(event, time, arrival, timed=timed)
 
+    def note_value(self, name: str, time: Seconds, number: float | None) -> str | None:
+        """As `Record.note_value`. A hazard that is new is watched at once."""
+        signal = self.site.note_value(name, time, number)
+        kind = signal and self.evaluator.kinds.get(Hazard.name)
+        if signal and isinstance(kind, Hazard) and (watch := kind.watch_of(signal)):
+            self.evaluator.add(kind, watch)
+        return signal
+
     def report(self, report: Report) -> None:
         kind = self.evaluator.kinds.get(report.kind)
         if isinstance(kind, Reported) and (watch := kind.note(report)):
-            self.evaluator.armed[kind.name][watch.id] = watch
+            self.evaluator.add(kind, watch)
             self.evaluator.measure(kind, watch, report.time)
 
     @property

@@ -36,7 +36,7 @@ class _Record(msgspec.Struct, frozen=True):
 
 class Budget:
     def __init__(self, ledger: Ledger, a_day: float) -> None:
-        self._a_day = a_day
+        self._a_day, self._pruned_on = a_day, 0.0
         self._account: Table[str, _Account] = ledger.table("credit", _Account)
         self._records: Table[str, _Record] = ledger.table("interruptions", _Record)
 
@@ -45,8 +45,11 @@ class Budget:
         if weight.stake == "stated":
             return finding
         now, watch = finding.time, finding.watch or ""
-        for id_ in [id_ for id_, each in self._records.items() if each.opened[-1] < now - _REMEMBERED_FOR]:
-            del self._records[id_]
+        if now // DAY != self._pruned_on:
+            self._pruned_on, oldest = now // DAY, now - _REMEMBERED_FOR
+            self._records.replace_all(
+                {id_: each for id_, each in self._records.items() if each.opened[-1] >= oldest}
+            )
         record, credit = self._records.get(watch, _Record()), self._credit(now)
         lately = [time for time in record.opened if time > now - WEEK * DAY]
         recurs = len(lately) + 1 >= RECURRING and not has_lasted

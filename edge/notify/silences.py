@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from edge_ne.edge.site.record import Record
 from edge_ne.edge.watches.alert import Condition, Finding
 from edge_ne.edge.watches.evaluator import QUIET
-from edge_ne.trainer.core.names import belongs_to, parse_name
+from edge_ne.trainer.core.names import owners, parse_name
 from edge_ne.trainer.core.timetext import Seconds
 
 
@@ -68,7 +68,7 @@ class Silences:
         """Work on the whole site does not hold back what is critical."""
         names, until = (*finding.at_fault, finding.body or finding.head), None
         for work in self._site.controls.maintenance:
-            is_named = not finding.whole_site and any(belongs_to(name, work.thing) for name in names)
+            is_named = not finding.whole_site and any(work.thing in owners(name) for name in names)
             applies = is_named if work.thing else finding.severity != "critical"
             if applies and work.since <= finding.time < work.until:
                 until = max(work.until, until or 0)

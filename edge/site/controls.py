@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from edge_ne.trainer.core.names import belongs_to, parse_name
+from edge_ne.trainer.core.names import owners, parse_name
 from edge_ne.trainer.core.timetext import Seconds
 from edge_ne.trainer.discovery.arrange import rank
 from edge_ne.trainer.discovery.rules import Rule
@@ -49,7 +49,7 @@ class Controls(msgspec.Struct):
     retired: set[str] = set()
 
     def is_retired(self, names: Iterable[str]) -> bool:
-        return any(belongs_to(name, thing) for name in names for thing in self.retired)
+        return any(self.retired & owners(name) for name in names)
 
     def work_on(self, thing: str, since: Seconds, until: Seconds) -> None:
         """End a thing's maintenance, and begin another if that has any length."""

@@ -135,21 +135,21 @@ class Record:
 
     def at_home_since(self, start: Seconds, now: Seconds) -> Seconds:
         """`start`, or the end of the last time since then that the owner, or every phone, was away."""
-        if people := self._people():
+        if people := self.people():
             start = max(start, min((each.since for each in people if _is_at_home(each)), default=now))
         away = (stay for stay in self.controls.stays if stay.mode == "away" and stay.since <= now)
         return max([start, *(min(stay.until, now) for stay in away)])
 
     def empty_since(self) -> Seconds:
         """Infinite unless every phone is away."""
-        people = self._people()
+        people = self.people()
         return (
             math.inf
             if any(map(_is_at_home, people))
             else max((each.since for each in people), default=math.inf)
         )
 
-    def _people(self) -> list[Value]:
+    def people(self) -> list[Value]:
         """Only a publisher or the owner can say that a thing stands for a person."""
         roles = ((each, self.roles.of(each.name)) for each in self.values.values())
         return [each for each, (role, origin) in roles if role == "presence" and origin != "name"]

@@ -98,6 +98,14 @@ class Evaluator:
                 if kind.always_waits and (name, watch.id) not in self._live:
                     self._idle.append((kind, watch))
 
+    def add(self, kind: Kind[Any], watch: Watch) -> None:
+        """Arm one more, or put it in the place of one that hears no events."""
+        if watch.id not in self.armed[kind.name]:
+            self._by_event = {}
+            for heard in kind.hears(watch) or ():
+                self._listeners.setdefault(heard, []).append((kind, watch))
+        self.armed[kind.name][watch.id] = watch
+
     def hear(self, event: Event, time: Seconds, now: Seconds, *, timed: bool) -> None:
         """An event that is not `timed` can end a state or begin one, but is no case."""
         if (listeners := self._by_event.get(event.name)) is None:

@@ -37,14 +37,16 @@ class Hazard(Kind[Watch]):
     is_lasting = reads_values = True
 
     def own_watches(self) -> Iterator[Watch]:
-        for signal, reading in self.site.values.items():
-            # The role may be that of one of a button's presses, and a hazard's own battery is no hazard.
-            names = (signal, f"{signal}={reading.value}")
-            if (
-                any(self.site.roles.of(each).role == "hazard" for each in names)
-                and "batt" not in signal.lower()
-            ):
-                yield Watch(id=rule_id(self.name, signal), names=(signal,))
+        return filter(None, map(self.watch_of, self.site.values))
+
+    def watch_of(self, signal: str) -> Watch | None:
+        """A hazard's own battery is no hazard."""
+        is_hazard = self.site.roles.of(self.site.values[signal].name).role == "hazard"
+        return (
+            Watch(id=rule_id(self.name, signal), names=(signal,))
+            if is_hazard and "batt" not in signal.lower()
+            else None
+        )
 
     def hears(self, watch: Watch) -> Collection[str]:
         return watch.names
@@ -80,8 +82,8 @@ class NobodyHome(Kind[Watch]):
     is_lasting = True
 
     def own_watches(self) -> Iterator[Watch]:
-        for name in self.site.knowledge.own.histories:
-            if self.site.roles.of(name).role == "outer_door" and is_beginning(name):
+        for name in self.site.knowledge.own.histories if self.site.people() else ():
+            if is_beginning(name) and self.site.roles.of(name).role == "outer_door":
                 yield Watch(id=rule_id(self.name, name), names=(name,))
 
     def hears(self, watch: Watch) -> Collection[str]:

@@ -7,6 +7,7 @@ press_0             thing `press_0`
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 END_OF = {
@@ -82,16 +83,15 @@ def same_signal(first: str, second: str) -> bool:
     return one.state is not None and other.state is not None and one.signal == other.signal
 
 
-def belongs_to(name: str, thing: str) -> bool:
-    """Whether a type, a field or a source is a thing's.
+def owners(name: str) -> set[str]:
+    """The things that a type, a field or a source may be said to belong to.
 
-    >>> [belongs_to(name, "lamp") for name in ("lamp.state=ON", "lamp/on", "zigbee2mqtt/lamp", "lamp_2/on")]
+    >>> ["lamp" in owners(name) for name in ("lamp.state=ON", "lamp/on", "zigbee2mqtt/lamp", "lamp_2/on")]
     [True, True, True, False]
     """
     parsed = parse_name(name)
-    return thing in (name, parsed.thing, parsed.signal, name.partition("/")[2]) or name.startswith(
-        f"{thing}."
-    )
+    devices = accumulate(parsed.signal.split("."), "{}.{}".format)
+    return {name, parsed.thing, name.partition("/")[2], *devices} - {""}
 
 
 def end_name(name: str) -> str | None:

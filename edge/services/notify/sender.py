@@ -65,7 +65,11 @@ def send(
     wait: float,
 ) -> str | None:
     """Why it failed, in words that hold nothing of the URL."""
-    settings = {"cto": wait, "rto": wait} | url_to_dict(url) | ({"targets": [recipient]} if recipient else {})
+    settings = (
+        {"cto": wait, "rto": wait, "overflow": "truncate"}
+        | url_to_dict(url)
+        | ({"targets": [recipient]} if recipient else {})
+    )
     if argument := _key_argument(_open(settings), settings):
         # Without `batch`, Opsgenie would drop each further responder's copy as a repeat of the same key.
         settings |= {argument: key, "action": settings.get("action") or "map", "batch": True}

@@ -18,7 +18,10 @@ from edge_ne.trainer.core.errors import EdgeNeError, Problem
 
 _SERVICE_WAIT = 60  # seconds for a service to answer
 _PATIENCE = _SERVICE_WAIT + 15  # seconds for the whole process, which is slow to start on a small device
-_LONGEST_TITLE, _LONGEST_BODY = 250, 1000  # characters, as Pushover takes 250 and 1,024
+_LONGEST_TITLE, _LONGEST_BODY = (
+    250,
+    4000,
+)  # characters. Apprise cuts them further for a service that needs it.
 _SENDER = Path(__file__).with_name("sender.py")
 
 
