@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from edge_ne.edge.config import Config
@@ -75,9 +75,14 @@ class TrainingResult:
     signs: frozenset[str]
 
 
+@cache
+def _shipped_priors() -> PriorModel:
+    return PriorModel.load()
+
+
 def load_priors(path: Path | None = None) -> PriorModel | None:
     try:
-        return PriorModel.load(path)
+        return PriorModel.load(path) if path else _shipped_priors()
     except EdgeNeError as error:
         log.warning("going on without priors: %s", error)
         return None
@@ -163,8 +168,8 @@ class Trainer:
         for name in list(self._unprofiled):
             events, trained = knowledge.events_of(name), self._events_when_profiled.get(name, 0)
             if not events:
-                for cache in (self._habits, self._guesses, self._events_when_profiled):
-                    cache.pop(name, None)
+                for known in (self._habits, self._guesses, self._events_when_profiled):
+                    known.pop(name, None)
             elif not trained and (allowance := allowance - 1) < 0:
                 continue
             elif events >= _PROFILE_GROWTH * trained:

@@ -19,10 +19,13 @@ from edge_ne.edge.watches.outcomes import Outcome, Result
 from edge_ne.edge.watches.watch import Watch
 from edge_ne.trainer.core.events import Event
 from edge_ne.trainer.core.names import parse_name
-from edge_ne.trainer.core.timetext import Seconds
+from edge_ne.trainer.core.timetext import DAY, Seconds
 
 QUIET = 600
 """Seconds for which the effects of one fault may go on coming."""
+
+# Once nothing has been heard for so long, a watch looks again only after this share of that time.
+_LONG_IDLE, _IDLE_PAUSE = DAY, 0.05
 
 Armed = Mapping[str, Mapping[str, Watch]]
 """By kind, and then by id."""
@@ -69,6 +72,7 @@ class Evaluator:
         self._listeners: dict[str | None, list[_Listener]] = {}
         self._by_event: dict[str, list[_Listener]] = {}
         self._idle: list[_Listener] = []
+        self._heard = math.inf
 
     def firing(self) -> Iterator[tuple[int, Condition]]:
         return iter([(id_, each) for id_, each in self.conditions.items() if each.is_firing])
@@ -108,6 +112,7 @@ class Evaluator:
 
     def hear(self, event: Event, time: Seconds, now: Seconds, *, timed: bool) -> None:
         """An event that is not `timed` can end a state or begin one, but is no case."""
+        self._heard = now
         if (listeners := self._by_event.get(event.name)) is None:
             heard_as = dict.fromkeys((event.name, parse_name(event.name).signal, None))
             listeners = [each for name in heard_as for each in self._listeners.get(name, ())]
@@ -120,6 +125,7 @@ class Evaluator:
 
     def read(self, signal: str, now: Seconds, event: Event | None = None) -> None:
         """A signal has reported a value that was no event of the site's."""
+        self._heard = now
         for kind, watch in self._listeners.get(signal, ()):
             if kind.reads_values:
                 self.measure(kind, watch, now, None, event, now)
@@ -140,6 +146,13 @@ class Evaluator:
     def expire(self) -> None:
         """Deal with the condition whose deadline is next."""
         id_, now = self.deadlines.pop()
+        self._heard = min(self._heard, now)
+        self._expire(id_, now)
+        # Some watches look again every few minutes, which would take hours after a clock's leap of centuries.
+        if (idle := now - self._heard) > _LONG_IDLE and (condition := self.conditions.get(id_)):
+            self.deadlines.set(id_, max(condition.deadline, now + idle * _IDLE_PAUSE))
+
+    def _expire(self, id_: int, now: Seconds) -> None:
         condition = self.conditions[id_]
         if condition.ending:
             self._drop(id_)

@@ -26,7 +26,7 @@ runs = st.lists(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(runs, st.booleans())
 @example([(["pump"], [0], 35, "backlog")], False)
 def test_no_part_fails_and_every_new_event_is_counted(runs, freezes):

@@ -41,7 +41,7 @@ def test_each_failure_is_printed_with_its_fix(tmp_path):
 
 
 def test_no_broker_is_contacted_unless_one_is_named(monkeypatch):
-    monkeypatch.setattr(doctor, "Link", None)
+    monkeypatch.setattr(doctor, "Connection", None)
     assert by_name(doctor.examine(None, None, None, "numpy"))["broker"].outcome == "skipped"
 
 

@@ -1,5 +1,7 @@
 """A fault is a state, so nothing that holds an alert back can lose it."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,17 @@ def test_what_is_still_wrong_after_maintenance_is_told():
     home.engine.obey(stay("maintenance", at(14), 2 * HOUR, "fridge"))
     assert home.live(spell("fridge", at(14, 0.1), DAY, ("open", "closed"))[:1], at(14, 1.9)) == []
     assert [alert.kind for alert in home.live([], at(14, 2.1))] == ["stuck"]
+
+
+def test_a_leap_of_centuries_takes_few_steps(monkeypatch):
+    home, steps = Home(), count()
+    evaluator, measure = home.engine.watching.evaluator, home.engine.watching.evaluator.measure
+
+    def counted(*arguments, **more):
+        assert next(steps) < 20_000
+        measure(*arguments, **more)
+
+    home.live(days(14, 15))
+    monkeypatch.setattr(evaluator, "measure", counted)
+    home.engine.advance(at(300 * 365))
+    assert next(steps) > 0
