@@ -83,6 +83,7 @@ class Budget:
             self._account[""] = _Account(self._credit(now) + 1, now)
 
     def _credit(self, now: Seconds) -> float:
-        """No more than a week's can be saved up or owed."""
+        """No more than a week's can be saved up, and a debt is forgotten with the rest of the record."""
         account, most = self._account.get("", _Account(time=now)), max(WEEK * self._a_day, 1)
-        return min(max(account.credit, -most) + max(now - account.time, 0) / DAY * self._a_day, most)
+        least = -max(_REMEMBERED_FOR / DAY * self._a_day, 1)
+        return min(max(account.credit, least) + max(now - account.time, 0) / DAY * self._a_day, most)

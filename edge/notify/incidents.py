@@ -209,6 +209,10 @@ class Incidents:
             return None if row.incident.muted else row
         is_answered = row.incident.acknowledged or row.incident.muted
         is_another = finding.time > row.ends and (finding.key is not None or tie in row.over)
+        # A bridge that goes offline is no part of an old fault of one device behind it.
+        is_another |= tie[0] == "thing" and any(
+            each not in row.shares for each in _ties(finding, None) if each[0] == "thing"
+        )
         return None if tie[0] == "group" or is_another or (is_answered and tie[0] != "watch") else row
 
     def _begin(self, finding: Finding) -> OpenIncident:

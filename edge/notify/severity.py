@@ -39,7 +39,8 @@ def weigh(finding: Finding, watch: Watch | None, site: Record) -> Weight:
         return Weight("warning", "life", is_proven)
     roles = {site.roles.of(name).role for name in names}
     # Nobody misses an error message.
-    if matters < 1 or finding.kind in _SLOW or (finding.kind in _ABSENCES and all(map(is_trouble, names))):
+    is_unwanted = finding.kind in _ABSENCES and any(map(is_trouble, names))
+    if matters < 1 or finding.kind in _SLOW or is_unwanted:
         return Weight("info")
     if _is_harmless(finding, watch, site):
         return Weight("info")
@@ -55,6 +56,10 @@ def _is_harmless(finding: Finding, watch: Watch | None, site: Record) -> bool:
     if all(role in _HARMLESS and (may_be_a_home or origin != "name") for role, origin in assigned):
         is_a_persons_routine = finding.kind == "missed_routine" and site.is_of_people(finding.at_fault)
         return not (is_a_persons_routine and watch and watch.is_proven)  # Somebody may not have got up.
+    if site.signs and all(
+        each == ("alarm", "name") for each in assigned
+    ):  # Mostly a sensor's word of its radio.
+        return True
     if not site.is_of_people(finding.at_fault) or finding.kind in ("missed_routine", "nobody_home"):
         return False
     # People use a thing more, less or in another order. What does harm is one that is left on, or open.

@@ -50,7 +50,8 @@ _PATTERNS = {role: re.compile(rf"\b({words})\b") for role, words in _BY_NAME.ite
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[/.]")
 _ENTITY = re.compile(
     r"(binary_sensor|sensor|switch|light|cover|lock|fan|climate|person|device_tracker|sun|weather|valve|event"
-    r"|button|media_player|input_\w+|select|counter|water_heater|alarm_control_panel|vacuum)\.([a-z0-9_]+)(.*)"
+    r"|button|media_player|input_\w+|select|counter|water_heater|alarm_control_panel|vacuum)"
+    r"\.(?!(?:state|contact|power|action)$)([a-z0-9_]+)(.*)"
 )
 _PLAIN_FIELD = re.compile(r"\.(state|contact|occupancy|power|action|hvac_action|value)$", re.IGNORECASE)
 

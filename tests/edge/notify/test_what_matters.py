@@ -237,3 +237,14 @@ def test_a_fault_that_comes_again_is_told_though_another_keeps_its_incident_open
     alerts = site.live([Event(name, START + time) for name, time in events])
     assert len({alert.incident for alert in alerts[:2]}) == 1
     assert [reason for reason, _ in site.told()] == ["opened", "opened"]
+
+
+def test_a_bridge_that_goes_offline_is_told_though_a_device_behind_it_has_an_incident(sent):
+    messages = [
+        (hour, f"{Z}/{thing}", {"state": state})
+        for thing in ("fan", "pump")
+        for hour, state in ((1, "ON"), (1.1, "OFF"))
+    ]
+    messages += [(0, f"{Z}/bridge/state", "online"), (5, f"{Z}/bridge/state", "offline")]
+    told = sent(messages, "[[alert]]\nevent = 'fan.state=OFF'\nfor = '1h'")
+    assert [title for *_, title in brief(told)] == ["Fan is still off", "Zigbee2mqtt is offline"]
