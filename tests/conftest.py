@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import time
@@ -87,3 +88,8 @@ def webhook():
     """Down until it is started."""
     with closing(Webhook()) as hook:
         yield hook
+
+
+def pytest_collection_finish():
+    """Collecting imports torch and spaCy, whose objects the collector need not walk again and again."""
+    gc.freeze()
